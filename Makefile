@@ -2,7 +2,7 @@ EXTENSION = scheduler
 EXTVERSION = 0.1.0
 
 MODULE_big = scheduler
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c src/*/*/*.c)))
+OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c src/*/*/*.c src/*/*/*/*.c)))
 DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
 
 names = $(basename $(notdir $(sort $(wildcard $(1)))))

@@ -11,7 +11,7 @@
 #include "api/call.h"
 #include "api/rows.h"
 #include "catalog/catalog.h"
-#include "schedule/eligibility.h"
+#include "schedule/bind/eligibility.h"
 
 PG_FUNCTION_INFO_V1(scheduler_bucket_hosts);
 

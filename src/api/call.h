@@ -2,10 +2,10 @@
  * call.h
  *	  What the SQL entry points share: their options, and their problem.
  */
-#ifndef SCHEDULER_CALL_H
-#define SCHEDULER_CALL_H
+#ifndef SCHEDULER_API_CALL_H
+#define SCHEDULER_API_CALL_H
 
-#include "schedule/problem.h"
+#include "schedule/bind/problem.h"
 
 /* Registers every option as a setting; called when the library is loaded. */
 extern void DefineSettings(void);

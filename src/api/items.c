@@ -8,8 +8,8 @@
 #include "utils/builtins.h"
 
 #include "api/items.h"
-#include "model/limits.h"
-#include "schedule/units.h"
+#include "common/limits.h"
+#include "solver/units.h"
 
 static int
 CountElements(ArrayType *array, const char *name)

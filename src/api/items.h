@@ -2,8 +2,8 @@
  * items.h
  *	  Arrays of keys and weights, as a scan that any node can read.
  */
-#ifndef SCHEDULER_ITEMS_H
-#define SCHEDULER_ITEMS_H
+#ifndef SCHEDULER_API_ITEMS_H
+#define SCHEDULER_API_ITEMS_H
 
 #include "utils/array.h"
 

@@ -14,7 +14,7 @@
 #include "api/live.h"
 #include "service/control.h"
 #include "service/message.h"
-#include "service/server.h"
+#include "service/worker/server.h"
 
 /* docs/limits.md lists this. */
 #define MAX_WAIT (60 * USECS_PER_SEC)

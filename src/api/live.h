@@ -2,8 +2,8 @@
  * live.h
  *	  What the entry points for live queries share.
  */
-#ifndef SCHEDULER_LIVE_H
-#define SCHEDULER_LIVE_H
+#ifndef SCHEDULER_API_LIVE_H
+#define SCHEDULER_API_LIVE_H
 
 #include "datatype/timestamp.h"
 #include "lib/stringinfo.h"

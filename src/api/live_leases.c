@@ -14,8 +14,8 @@
 #include "utils/builtins.h"
 
 #include "api/live.h"
-#include "service/connection.h"
-#include "service/request.h"
+#include "service/backend/connection.h"
+#include "service/backend/request.h"
 
 /* docs/limits.md lists these. */
 #define MAX_ERROR_BYTES 2000

@@ -13,9 +13,9 @@
 #include "api/items.h"
 #include "api/live.h"
 #include "catalog/catalog.h"
-#include "model/limits.h"
-#include "service/query.h"
-#include "service/request.h"
+#include "common/limits.h"
+#include "service/worker/query.h"
+#include "service/backend/request.h"
 
 /* An array argument with an element, or a row of them, for each split. */
 typedef struct SplitArray

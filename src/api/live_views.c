@@ -10,7 +10,7 @@
 #include "api/live.h"
 #include "catalog/catalog.h"
 #include "service/control.h"
-#include "service/request.h"
+#include "service/backend/request.h"
 
 #define OWNER_COLUMN 1
 

@@ -13,11 +13,11 @@
 #include "api/rows.h"
 #include "catalog/catalog.h"
 #include "catalog/tables.h"
-#include "model/limits.h"
-#include "schedule/eligibility.h"
-#include "schedule/failure.h"
-#include "schedule/inventory.h"
-#include "schedule/rebalance/rebalance.h"
+#include "common/limits.h"
+#include "schedule/bind/eligibility.h"
+#include "operate/failure.h"
+#include "operate/inventory.h"
+#include "operate/rebalance.h"
 #include "schedule/schedule.h"
 
 PG_FUNCTION_INFO_V1(scheduler_failure_impact);

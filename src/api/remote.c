@@ -12,7 +12,7 @@
 #include "api/call.h"
 #include "api/rows.h"
 #include "remote/question.h"
-#include "remote/run.h"
+#include "execute/run.h"
 
 PG_FUNCTION_INFO_V1(scheduler_run);
 PG_FUNCTION_INFO_V1(scheduler_ask_nodes);

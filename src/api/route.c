@@ -15,8 +15,8 @@
 #include "api/call.h"
 #include "api/rows.h"
 #include "catalog/catalog.h"
-#include "model/hash.h"
-#include "schedule/eligibility.h"
+#include "common/hash.h"
+#include "schedule/bind/eligibility.h"
 #include "schedule/pipeline.h"
 
 PG_FUNCTION_INFO_V1(scheduler_route);

@@ -2,8 +2,8 @@
  * rows.h
  *	  Returning a set of rows, one column after another.
  */
-#ifndef SCHEDULER_ROWS_H
-#define SCHEDULER_ROWS_H
+#ifndef SCHEDULER_API_ROWS_H
+#define SCHEDULER_API_ROWS_H
 
 #include "funcapi.h"
 #include "utils/uuid.h"

@@ -6,7 +6,7 @@
 
 #include "api/call.h"
 #include "api/rows.h"
-#include "schedule/bound.h"
+#include "schedule/policy/bound.h"
 #include "schedule/pipeline.h"
 #include "schedule/reads.h"
 #include "schedule/wiring.h"

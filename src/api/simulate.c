@@ -10,7 +10,7 @@
 #include "api/rows.h"
 #include "api/simulate.h"
 #include "catalog/catalog.h"
-#include "runtime/simulator/scenario.h"
+#include "simulator/scenario.h"
 
 PG_FUNCTION_INFO_V1(scheduler_simulate);
 PG_FUNCTION_INFO_V1(scheduler_simulate_queries);

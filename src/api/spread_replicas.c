@@ -9,7 +9,7 @@
 
 #include "api/rows.h"
 #include "catalog/spread.h"
-#include "model/limits.h"
+#include "common/limits.h"
 
 PG_FUNCTION_INFO_V1(scheduler_spread_replicas);
 

@@ -25,7 +25,7 @@
 #include "catalog/image.h"
 #include "catalog/shmem.h"
 #include "catalog/stamps.h"
-#include "model/hash.h"
+#include "common/hash.h"
 
 /* The number must change with this file's structs, and with ShardMap. */
 #define BLOCK_NAME "scheduler cache 1"

@@ -2,8 +2,8 @@
  * cache.h
  *	  The shard maps that all backends share.
  */
-#ifndef SCHEDULER_CACHE_H
-#define SCHEDULER_CACHE_H
+#ifndef SCHEDULER_CATALOG_CACHE_H
+#define SCHEDULER_CATALOG_CACHE_H
 
 #include "model/topology.h"
 

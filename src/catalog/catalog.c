@@ -22,7 +22,7 @@
 #include "catalog/load.h"
 #include "catalog/stamps.h"
 #include "catalog/tables.h"
-#include "model/hash.h"
+#include "common/hash.h"
 
 #if PG_VERSION_NUM >= 160000
 #define AllocSettingExtra(size) guc_malloc(LOG, size)

@@ -2,8 +2,8 @@
  * catalog.h
  *	  From the topology tables to a snapshot that scheduling can use.
  */
-#ifndef SCHEDULER_CATALOG_H
-#define SCHEDULER_CATALOG_H
+#ifndef SCHEDULER_CATALOG_CATALOG_H
+#define SCHEDULER_CATALOG_CATALOG_H
 
 #include "lib/stringinfo.h"
 

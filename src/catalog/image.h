@@ -2,8 +2,8 @@
  * image.h
  *	  Shard maps as single blocks that mean the same at any address.
  */
-#ifndef SCHEDULER_IMAGE_H
-#define SCHEDULER_IMAGE_H
+#ifndef SCHEDULER_CATALOG_IMAGE_H
+#define SCHEDULER_CATALOG_IMAGE_H
 
 #include "model/topology.h"
 

@@ -5,8 +5,8 @@
  * Constraints can be switched off, as they are for logical replication, so
  * these functions check whatever scheduling uses as an index.
  */
-#ifndef SCHEDULER_LOAD_H
-#define SCHEDULER_LOAD_H
+#ifndef SCHEDULER_CATALOG_LOAD_H
+#define SCHEDULER_CATALOG_LOAD_H
 
 #include "utils/rel.h"
 #include "utils/snapshot.h"

@@ -13,7 +13,7 @@
 
 #include "catalog/load.h"
 #include "catalog/tables.h"
-#include "model/limits.h"
+#include "common/limits.h"
 
 enum
 {

@@ -11,8 +11,8 @@
 
 #include "catalog/load.h"
 #include "catalog/tables.h"
-#include "model/hash.h"
-#include "model/limits.h"
+#include "common/hash.h"
+#include "common/limits.h"
 
 typedef struct ReplicaRow
 {

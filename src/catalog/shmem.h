@@ -2,8 +2,8 @@
  * shmem.h
  *	  Small blocks of shared memory that need no preloading.
  */
-#ifndef SCHEDULER_SHMEM_H
-#define SCHEDULER_SHMEM_H
+#ifndef SCHEDULER_CATALOG_SHMEM_H
+#define SCHEDULER_CATALOG_SHMEM_H
 
 /*
  * Finds the block, or creates it and calls "init" on it; it is an error if

@@ -16,7 +16,7 @@
 #include "lib/pairingheap.h"
 
 #include "catalog/spread.h"
-#include "model/compare.h"
+#include "common/compare.h"
 
 /* The distance of a place with no unused node; above any real distance. */
 #define USED_UP 100

@@ -2,8 +2,8 @@
  * spread.h
  *	  Dealing the replicas of a new relation to nodes.
  */
-#ifndef SCHEDULER_SPREAD_H
-#define SCHEDULER_SPREAD_H
+#ifndef SCHEDULER_CATALOG_SPREAD_H
+#define SCHEDULER_CATALOG_SPREAD_H
 
 typedef struct Spread Spread;
 

@@ -26,7 +26,7 @@
 
 #include "catalog/stamps.h"
 #include "catalog/tables.h"
-#include "model/hash.h"
+#include "common/hash.h"
 
 #if PG_VERSION_NUM >= 160000
 #define TableFileNumber(table) ((table)->rd_locator.relNumber)

@@ -2,8 +2,8 @@
  * stamps.h
  *	  Telling which version of the catalog a snapshot sees.
  */
-#ifndef SCHEDULER_STAMPS_H
-#define SCHEDULER_STAMPS_H
+#ifndef SCHEDULER_CATALOG_STAMPS_H
+#define SCHEDULER_CATALOG_STAMPS_H
 
 #include "utils/rel.h"
 #include "utils/snapshot.h"

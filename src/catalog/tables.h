@@ -2,8 +2,8 @@
  * tables.h
  *	  Direct access to the extension's tables.
  */
-#ifndef SCHEDULER_TABLES_H
-#define SCHEDULER_TABLES_H
+#ifndef SCHEDULER_CATALOG_TABLES_H
+#define SCHEDULER_CATALOG_TABLES_H
 
 #include "access/genam.h"
 #include "access/htup_details.h"

@@ -7,8 +7,8 @@
 #include "miscadmin.h"
 
 #include "import/draft.h"
-#include "model/json_writer.h"
-#include "model/limits.h"
+#include "common/json_writer.h"
+#include "common/limits.h"
 
 static const char *const kind_names[] = {
 	[DRAFT_OTHER] = "other",	   [DRAFT_SCAN] = "scan",

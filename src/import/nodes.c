@@ -6,7 +6,7 @@
 
 #include "import/cells.h"
 #include "import/topology.h"
-#include "model/limits.h"
+#include "common/limits.h"
 
 enum
 {

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "model/limits.h"
+#include "common/limits.h"
 #include "model/options.h"
 
 #define MB (1024 * 1024)

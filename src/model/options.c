@@ -12,8 +12,8 @@
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
-#include "model/hash.h"
-#include "model/json_writer.h"
+#include "common/hash.h"
+#include "common/json_writer.h"
 #include "model/options.h"
 
 #define FIELD(type, options, option) \

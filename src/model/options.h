@@ -2,16 +2,16 @@
  * options.h
  *	  The options of one call.  docs/options.md says what each does.
  */
-#ifndef SCHEDULER_OPTIONS_H
-#define SCHEDULER_OPTIONS_H
+#ifndef SCHEDULER_MODEL_OPTIONS_H
+#define SCHEDULER_MODEL_OPTIONS_H
 
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 #include "utils/uuid.h"
 
-#include "model/json_reader.h"
-#include "model/json_writer.h"
+#include "common/json_reader.h"
+#include "common/json_writer.h"
 
 typedef enum PolicyKind
 {

@@ -5,12 +5,12 @@
  * An "id" is the plan's own number for a thing.  An "index" is its position in
  * one of QueryPlan's arrays, and is what the other layers go by.
  */
-#ifndef SCHEDULER_PLAN_H
-#define SCHEDULER_PLAN_H
+#ifndef SCHEDULER_MODEL_PLAN_H
+#define SCHEDULER_MODEL_PLAN_H
 
 #include "utils/jsonb.h"
 
-#include "model/json_reader.h"
+#include "common/json_reader.h"
 
 typedef enum OpKind
 {

@@ -6,7 +6,7 @@
 
 #include "miscadmin.h"
 
-#include "model/limits.h"
+#include "common/limits.h"
 #include "model/plan_parser.h"
 
 #define COMMON_MEMBERS "op", "id", "name", "inputs"

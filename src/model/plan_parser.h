@@ -2,8 +2,8 @@
  * plan_parser.h
  *	  What the files that build a QueryPlan share.
  */
-#ifndef SCHEDULER_PLAN_PARSER_H
-#define SCHEDULER_PLAN_PARSER_H
+#ifndef SCHEDULER_MODEL_PLAN_PARSER_H
+#define SCHEDULER_MODEL_PLAN_PARSER_H
 
 #include "nodes/pg_list.h"
 

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "model/limits.h"
+#include "common/limits.h"
 #include "model/plan_parser.h"
 #include "model/topology.h"
 

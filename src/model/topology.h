@@ -4,10 +4,10 @@
  *
  * Everything here is read-only, and may point into shared memory.
  */
-#ifndef SCHEDULER_TOPOLOGY_H
-#define SCHEDULER_TOPOLOGY_H
+#ifndef SCHEDULER_MODEL_TOPOLOGY_H
+#define SCHEDULER_MODEL_TOPOLOGY_H
 
-#include "model/compare.h"
+#include "common/compare.h"
 
 /* A position in Topology.nodes.  Narrow, since there is one per split. */
 typedef uint16 NodeIndex;

@@ -2,8 +2,8 @@
  * connection.h
  *	  This backend's connections to nodes, kept from one call to the next.
  */
-#ifndef SCHEDULER_CONNECTION_H
-#define SCHEDULER_CONNECTION_H
+#ifndef SCHEDULER_REMOTE_CONNECTION_H
+#define SCHEDULER_REMOTE_CONNECTION_H
 
 #include "datatype/timestamp.h"
 #include "lib/ilist.h"

@@ -2,8 +2,8 @@
  * fanout.h
  *	  Many requests in flight at once.
  */
-#ifndef SCHEDULER_FANOUT_H
-#define SCHEDULER_FANOUT_H
+#ifndef SCHEDULER_REMOTE_FANOUT_H
+#define SCHEDULER_REMOTE_FANOUT_H
 
 #include "nodes/pg_list.h"
 

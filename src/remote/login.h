@@ -2,8 +2,8 @@
  * login.h
  *	  How the current user may connect to a node.
  */
-#ifndef SCHEDULER_LOGIN_H
-#define SCHEDULER_LOGIN_H
+#ifndef SCHEDULER_REMOTE_LOGIN_H
+#define SCHEDULER_REMOTE_LOGIN_H
 
 #include "libpq-fe.h"
 

@@ -2,8 +2,8 @@
  * question.h
  *	  Asking many nodes one question at once.
  */
-#ifndef SCHEDULER_QUESTION_H
-#define SCHEDULER_QUESTION_H
+#ifndef SCHEDULER_REMOTE_QUESTION_H
+#define SCHEDULER_REMOTE_QUESTION_H
 
 #include "remote/request.h"
 

@@ -2,8 +2,8 @@
  * request.h
  *	  One query on one node, taken forward without ever waiting.
  */
-#ifndef SCHEDULER_REQUEST_H
-#define SCHEDULER_REQUEST_H
+#ifndef SCHEDULER_REMOTE_REQUEST_H
+#define SCHEDULER_REMOTE_REQUEST_H
 
 #include "model/options.h"
 #include "remote/connection.h"

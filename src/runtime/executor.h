@@ -9,8 +9,8 @@
  *
  * The caller owns all the structs, and nothing here allocates or fails.
  */
-#ifndef SCHEDULER_EXECUTOR_H
-#define SCHEDULER_EXECUTOR_H
+#ifndef SCHEDULER_RUNTIME_EXECUTOR_H
+#define SCHEDULER_RUNTIME_EXECUTOR_H
 
 #include "runtime/level_queue.h"
 

@@ -10,7 +10,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "model/limits.h"
+#include "common/limits.h"
 #include "runtime/internal.h"
 
 static void

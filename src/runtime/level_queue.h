@@ -13,8 +13,8 @@
  * so a pooled account queues just once, by its current rank, and its entries
  * take its turns one after another.
  */
-#ifndef SCHEDULER_LEVEL_QUEUE_H
-#define SCHEDULER_LEVEL_QUEUE_H
+#ifndef SCHEDULER_RUNTIME_LEVEL_QUEUE_H
+#define SCHEDULER_RUNTIME_LEVEL_QUEUE_H
 
 #include "lib/ilist.h"
 #include "lib/pairingheap.h"

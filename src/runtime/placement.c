@@ -9,7 +9,7 @@
 
 #include "runtime/internal.h"
 #include "schedule/pipeline.h"
-#include "schedule/policy.h"
+#include "schedule/policy/policy.h"
 
 /*
  * A policy that tries a few random nodes for each split may miss the ones with

@@ -8,7 +8,7 @@
 
 #include "runtime/internal.h"
 #include "schedule/pipeline.h"
-#include "schedule/start_order_graph.h"
+#include "schedule/order/graph.h"
 
 /* Numbers the inputs under an operator, build sides first. */
 static void

@@ -27,8 +27,8 @@
  *
  * Callers may read all the structs, and write the members named "owner".
  */
-#ifndef SCHEDULER_RUNTIME_H
-#define SCHEDULER_RUNTIME_H
+#ifndef SCHEDULER_RUNTIME_RUNTIME_H
+#define SCHEDULER_RUNTIME_RUNTIME_H
 
 #include "utils/hsearch.h"
 

@@ -13,8 +13,8 @@
 #include "nodes/bitmapset.h"
 
 #include "runtime/internal.h"
-#include "schedule/start_order.h"
-#include "schedule/start_order_graph.h"
+#include "schedule/order/start_order.h"
+#include "schedule/order/graph.h"
 
 typedef enum StartRule
 {

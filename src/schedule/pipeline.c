@@ -11,8 +11,8 @@
 #include "miscadmin.h"
 
 #include "schedule/pipeline.h"
-#include "schedule/policy.h"
-#include "schedule/start_order.h"
+#include "schedule/policy/policy.h"
+#include "schedule/order/start_order.h"
 
 const Policy *
 GetPolicy(const Options *options)

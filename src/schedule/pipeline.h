@@ -2,8 +2,8 @@
  * pipeline.h
  *	  From a problem to its schedule.
  */
-#ifndef SCHEDULER_PIPELINE_H
-#define SCHEDULER_PIPELINE_H
+#ifndef SCHEDULER_SCHEDULE_PIPELINE_H
+#define SCHEDULER_SCHEDULE_PIPELINE_H
 
 #include "schedule/schedule.h"
 

@@ -5,8 +5,8 @@
  * A schedule records an instance for each split, which is the cheaper way
  * round to compute.  Output needs the other.
  */
-#ifndef SCHEDULER_READS_H
-#define SCHEDULER_READS_H
+#ifndef SCHEDULER_SCHEDULE_READS_H
+#define SCHEDULER_SCHEDULE_READS_H
 
 #include "schedule/schedule.h"
 

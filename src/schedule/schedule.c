@@ -10,8 +10,8 @@
 #include "port/pg_bswap.h"
 #include "utils/memutils.h"
 
-#include "model/limits.h"
-#include "schedule/policy.h"
+#include "common/limits.h"
+#include "schedule/policy/policy.h"
 
 /* Up to this many cores, a writer takes a third of them; past it, a quarter. */
 #define FEW_CORES 24

@@ -2,12 +2,12 @@
  * schedule.h
  *	  The result of scheduling: instances on nodes, and what each reads.
  */
-#ifndef SCHEDULER_SCHEDULE_H
-#define SCHEDULER_SCHEDULE_H
+#ifndef SCHEDULER_SCHEDULE_SCHEDULE_H
+#define SCHEDULER_SCHEDULE_SCHEDULE_H
 
 #include "common/pg_prng.h"
 
-#include "schedule/problem.h"
+#include "schedule/bind/problem.h"
 
 #define NO_INSTANCE (-1)
 #define NO_DRIVER (-1)

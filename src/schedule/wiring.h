@@ -5,8 +5,8 @@
  * Nothing is stored.  Every answer follows from the instances that exist, so
  * all senders into a fragment agree, and stay right as the runtime adds more.
  */
-#ifndef SCHEDULER_WIRING_H
-#define SCHEDULER_WIRING_H
+#ifndef SCHEDULER_SCHEDULE_WIRING_H
+#define SCHEDULER_SCHEDULE_WIRING_H
 
 #include "schedule/schedule.h"
 

@@ -6,8 +6,8 @@
  * between calls.  Either side's exit detaches the queues, which is how the
  * other learns of it.
  */
-#ifndef SCHEDULER_CHANNEL_H
-#define SCHEDULER_CHANNEL_H
+#ifndef SCHEDULER_SERVICE_CHANNEL_H
+#define SCHEDULER_SERVICE_CHANNEL_H
 
 #include "port/atomics.h"
 #include "storage/shm_mq.h"

@@ -2,8 +2,8 @@
  * control.h
  *	  Starting the service and finding it.
  */
-#ifndef SCHEDULER_CONTROL_H
-#define SCHEDULER_CONTROL_H
+#ifndef SCHEDULER_SERVICE_CONTROL_H
+#define SCHEDULER_SERVICE_CONTROL_H
 
 #include "storage/dsm.h"
 #include "storage/shm_mq.h"

@@ -6,8 +6,8 @@
  * are.  Every part is aligned, and a reader points into the message instead of
  * copying from it.
  */
-#ifndef SCHEDULER_MESSAGE_H
-#define SCHEDULER_MESSAGE_H
+#ifndef SCHEDULER_SERVICE_MESSAGE_H
+#define SCHEDULER_SERVICE_MESSAGE_H
 
 #include "lib/stringinfo.h"
 

@@ -5,8 +5,8 @@
  * A request is a RequestHeader and then the parts that its kind lists.  A reply
  * is a ReplyStatus and then the parts after the arrow.
  */
-#ifndef SCHEDULER_PROTOCOL_H
-#define SCHEDULER_PROTOCOL_H
+#ifndef SCHEDULER_SERVICE_PROTOCOL_H
+#define SCHEDULER_SERVICE_PROTOCOL_H
 
 #include "datatype/timestamp.h"
 #include "utils/uuid.h"

@@ -2,8 +2,8 @@
  * explain.h
  *	  The formats in which explain() describes a schedule.
  */
-#ifndef SCHEDULER_EXPLAIN_H
-#define SCHEDULER_EXPLAIN_H
+#ifndef SCHEDULER_API_EXPLAIN_EXPLAIN_H
+#define SCHEDULER_API_EXPLAIN_EXPLAIN_H
 
 #include "lib/stringinfo.h"
 

@@ -9,8 +9,8 @@
 #include "miscadmin.h"
 
 #include "api/explain/explain.h"
-#include "schedule/bound.h"
-#include "schedule/eligibility.h"
+#include "schedule/policy/bound.h"
+#include "schedule/bind/eligibility.h"
 
 #define BAR "########################################"
 #define BAR_WIDTH ((int) sizeof(BAR) - 1)

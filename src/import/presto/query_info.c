@@ -12,7 +12,7 @@
 #include "utils/numeric.h"
 
 #include "import/presto/presto.h"
-#include "model/compare.h"
+#include "common/compare.h"
 
 /* The members that hold an operator's inputs, probe before build */
 static const char *const input_members[] = {

@@ -8,7 +8,7 @@
 #include "utils/hsearch.h"
 
 #include "import/starrocks/starrocks.h"
-#include "model/hash.h"
+#include "common/hash.h"
 
 typedef struct Translation
 {

@@ -15,7 +15,7 @@
 
 #include "import/query.h"
 #include "import/starrocks/starrocks.h"
-#include "model/hash.h"
+#include "common/hash.h"
 
 typedef struct Ratio
 {

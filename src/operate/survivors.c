@@ -1,0 +1,400 @@
+/*
+ * survivors.c
+ *	  How reads of every stored shard would spread if some nodes failed.
+ *
+ * Solving the whole cluster once for each node would take the product of nodes
+ * and shards.  So it is solved once, and a failure frees only the reads of the
+ * failed nodes and a sample of their neighbours'.  The sample lets load be
+ * passed on from node to node, as a ring of replicas needs.  For it to carry
+ * enough weight there, shards with the same readers are first bundled.
+ *
+ * On a small cluster no shards are bundled, and the sample is everything.
+ */
+#include "postgres.h"
+
+#include "nodes/pg_list.h"
+#include "utils/memutils.h"
+
+#include "solver/pinned.h"
+#include "operate/survivors.h"
+
+/* The bundles to free on survivors, over all failures of a node */
+#define SAMPLE_BUDGET 2000000
+
+/* However large the cluster, free this many on each of this many survivors. */
+#define MIN_SAMPLE 32
+#define MIN_REACH 64
+
+struct Survivors
+{
+	const Topology *topology;
+	int				sample; /* bundles that a failure frees on a survivor */
+	SolverWork		bundles;
+	NodeLoads		loads;	 /* with no failure */
+	NodeIndex	   *choice;	 /* by bundle: the node that then reads it */
+	uint32		   *by_node; /* the bundles, in order of that node */
+	uint32		   *first;	 /* by node: where its own start; then the end */
+	MemoryContext	scratch;
+};
+
+/* Work that is being put together */
+typedef struct WorkList
+{
+	uint32	   count;
+	uint32	  *start;
+	NodeIndex *nodes;
+	int64	  *weights;
+} WorkList;
+
+/* Sorting by a key spares most comparisons a cache miss. */
+typedef struct KeyedShard
+{
+	uint64 key;
+	uint32 shard;
+} KeyedShard;
+
+int
+ListReaders(const Topology *topology, const StoredShard *shard,
+			NodeIndex *readers)
+{
+	int count = 0;
+
+	for (int r = 0; r < shard->nreplicas; r++)
+	{
+		if (ReplicaIsHealthy(shard, r) &&
+			topology->nodes[shard->replicas[r]].state == NODE_ACTIVE)
+			readers[count++] = shard->replicas[r];
+	}
+	return count;
+}
+
+static WorkList
+BeginWork(Size units, Size entries)
+{
+	WorkList list = {0, AllocArray(uint32, units + 1),
+					 AllocArray(NodeIndex, entries), AllocArray(int64, units)};
+
+	list.start[0] = 0;
+	return list;
+}
+
+/* Where to write the next unit's nodes */
+static NodeIndex *
+NextNodes(WorkList *list)
+{
+	return list->nodes + list->start[list->count];
+}
+
+/* Add a unit whose nodes are written, unless it has none. */
+static void
+AddUnit(WorkList *list, int nnodes, int64 weight)
+{
+	if (nnodes == 0)
+		return;
+	list->weights[list->count] = weight;
+	list->start[list->count + 1] = list->start[list->count] + nnodes;
+	list->count++;
+}
+
+static SolverWork
+FinishWork(const WorkList *list)
+{
+	Units units = {.count = (int) list->count,
+				   .bytes = list->weights,
+				   .host_start = list->start,
+				   .hosts = list->nodes};
+
+	return list->count > 0 ? WorkOfUnits(&units)
+						   : (SolverWork){.start = list->start};
+}
+
+static SolverWork
+ListShards(const Topology *topology, const Inventory *inventory)
+{
+	Size	 entries = 0;
+	WorkList list;
+
+	for (int s = 0; s < inventory->nshards; s++)
+		entries += inventory->shards[s].nreplicas;
+	list = BeginWork(inventory->nshards, entries);
+	for (int s = 0; s < inventory->nshards; s++)
+	{
+		const StoredShard *shard = &inventory->shards[s];
+
+		CHECK_FOR_INTERRUPTS_AT(s);
+		AddUnit(&list, ListReaders(topology, shard, NextNodes(&list)),
+				shard->weight);
+	}
+	return FinishWork(&list);
+}
+
+static int
+CompareReaders(const SolverWork *work, uint32 x, uint32 y)
+{
+	if (ListLength(work, x) != ListLength(work, y))
+		return ListLength(work, x) < ListLength(work, y) ? -1 : 1;
+	for (uint32 i = 0; i < ListLength(work, x); i++)
+	{
+		if (ListOf(work, x)[i] != ListOf(work, y)[i])
+			return ListOf(work, x)[i] - ListOf(work, y)[i];
+	}
+	return 0;
+}
+
+/*
+ * A number that sorts as CompareReaders() does: the list's length and then as
+ * many readers as fit, each in so many bits.  The last bit says if any did not.
+ */
+static uint64
+ReadersKey(const SolverWork *work, uint32 shard, int bits)
+{
+	uint32 length = ListLength(work, shard);
+	uint32 room = 63 / bits - 1;
+	uint64 key = length;
+
+	for (uint32 i = 0; i < room; i++)
+		key = key << bits | (i < length ? ListOf(work, shard)[i] : 0);
+	return key << 1 | (length > room);
+}
+
+static inline int
+CompareKeyedReaders(const KeyedShard *x, const KeyedShard *y,
+					const SolverWork *work)
+{
+	if (x->key != y->key)
+		return x->key < y->key ? -1 : 1;
+	return x->key & 1 ? CompareReaders(work, x->shard, y->shard) : 0;
+}
+
+static inline int
+CompareShards(const KeyedShard *x, const KeyedShard *y, const SolverWork *work)
+{
+	int result = CompareKeyedReaders(x, y, work);
+
+	return result != 0 ? result : COMPARE(x->shard, y->shard);
+}
+
+#define ST_SORT SortShards
+#define ST_ELEMENT_TYPE KeyedShard
+#define ST_COMPARE(a, b, work) CompareShards(a, b, work)
+#define ST_COMPARE_ARG_TYPE const SolverWork
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+/* Tie shards with the same readers into bundles of up to the given weight. */
+static SolverWork
+BundleShards(const SolverWork *shards, int nnodes, int64 max_weight)
+{
+	KeyedShard *order = AllocArray(KeyedShard, shards->count);
+	WorkList	list = BeginWork(shards->count, shards->start[shards->count]);
+	int			bits = pg_ceil_log2_32(nnodes + 1);
+
+	for (uint32 i = 0; i < shards->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS_AT(i);
+		order[i] = (KeyedShard){ReadersKey(shards, i, bits), i};
+	}
+	SortShards(order, shards->count, shards);
+	for (uint32 i = 0; i < shards->count; i++)
+	{
+		uint32 shard = order[i].shard;
+		int64  weight = WeightOf(shards, shard);
+
+		CHECK_FOR_INTERRUPTS_AT(i);
+		if (i > 0 && list.weights[list.count - 1] + weight <= max_weight &&
+			CompareKeyedReaders(&order[i - 1], &order[i], shards) == 0)
+		{
+			list.weights[list.count - 1] += weight;
+			continue;
+		}
+		memcpy(NextNodes(&list), ListOf(shards, shard),
+			   sizeof(NodeIndex) * ListLength(shards, shard));
+		AddUnit(&list, (int) ListLength(shards, shard), weight);
+	}
+	pfree(order);
+	return FinishWork(&list);
+}
+
+/* Assign the bundles with no failure, and list them by node. */
+static void
+SolveWhole(Survivors *survivors)
+{
+	const SolverWork *bundles = &survivors->bundles;
+	int				  nnodes = survivors->topology->nnodes;
+	NodeIndex		 *choice = AllocArray(NodeIndex, bundles->count);
+	uint32			 *first = AllocZeroArray(uint32, nnodes + 2);
+
+	if (bundles->count > 0)
+		AssignPinnedUnits(bundles, &survivors->loads, choice);
+	for (uint32 b = 0; b < bundles->count; b++)
+		first[choice[b] + 2]++;
+	for (int n = 0; n < nnodes; n++)
+		first[n + 2] += first[n + 1];
+	survivors->by_node = AllocArray(uint32, bundles->count);
+	for (uint32 b = 0; b < bundles->count; b++)
+		survivors->by_node[first[choice[b] + 1]++] = b;
+	survivors->first = first;
+	survivors->choice = choice;
+}
+
+Survivors *
+BeginSurvivors(const Topology *topology, const Inventory *inventory)
+{
+	Survivors *survivors = palloc0(sizeof(Survivors));
+	int		   nnodes = topology->nnodes;
+	int32	  *capacity = AllocArray(int32, nnodes);
+	int sample = Max(SAMPLE_BUDGET / Max(nnodes * nnodes, 1), MIN_SAMPLE);
+	SolverWork shards = ListShards(topology, inventory);
+
+	/* Aim below the sample, since bundles do not come out full. */
+	int64 wanted = (int64) nnodes * sample / 2;
+
+	for (int n = 0; n < nnodes; n++)
+		capacity[n] = topology->nodes[n].capacity;
+	survivors->topology = topology;
+	survivors->sample = sample;
+	survivors->bundles =
+		shards.count > wanted
+			? BundleShards(&shards, nnodes, shards.total / wanted)
+			: shards;
+	survivors->loads =
+		(NodeLoads){nnodes, capacity, AllocZeroArray(int64, nnodes), 0};
+	survivors->scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "survivors", ALLOCSET_DEFAULT_SIZES);
+	SolveWhole(survivors);
+	return survivors;
+}
+
+/*
+ * The bundles that a failure frees: all of the failed nodes', then a sample
+ * from each node that could take one of those, and so on outwards.
+ */
+static List *
+ChooseBundles(const Survivors *survivors, const int *failed, int nfailed)
+{
+	const SolverWork *bundles = &survivors->bundles;
+	int				  nnodes = survivors->topology->nnodes;
+	int				 *queue = AllocArray(int, nnodes);
+	bool			 *queued = AllocZeroArray(bool, nnodes);
+	int				  nqueued = 0;
+	int64			  room =
+		(int64) nfailed * Max(SAMPLE_BUDGET / nnodes, MIN_REACH * MIN_SAMPLE);
+	List *freed = NIL;
+
+	for (int i = 0; i < nfailed; i++)
+		queued[queue[nqueued++] = failed[i]] = true;
+	for (int q = 0; q < nqueued && room > 0; q++)
+	{
+		uint32 first = survivors->first[queue[q]];
+		uint32 count = survivors->first[queue[q] + 1] - first;
+		uint32 stride = q < nfailed ? 1 : 1 + count / (survivors->sample + 1);
+
+		CHECK_FOR_INTERRUPTS();
+		for (uint32 i = 0; i < count; i += stride)
+		{
+			uint32			 bundle = survivors->by_node[first + i];
+			const NodeIndex *readers = ListOf(bundles, bundle);
+
+			freed = lappend_int(freed, (int) bundle);
+			room -= q >= nfailed;
+			for (uint32 r = 0; r < ListLength(bundles, bundle); r++)
+			{
+				if (!queued[readers[r]])
+					queue[nqueued++] = readers[r];
+				queued[readers[r]] = true;
+			}
+		}
+	}
+	return freed;
+}
+
+/* Take bundles off their nodes, and list them with the readers that survive. */
+static SolverWork
+FreeBundles(const Survivors *survivors, const List *freed, const bool *failed,
+			NodeLoads *loads)
+{
+	const SolverWork *bundles = &survivors->bundles;
+	Size			  entries = 0;
+	WorkList		  list;
+	const ListCell	 *cell;
+
+	foreach(cell, freed)
+		entries += ListLength(bundles, lfirst_int(cell));
+	list = BeginWork(list_length(freed), entries);
+	foreach(cell, freed)
+	{
+		uint32			 bundle = lfirst_int(cell);
+		const NodeIndex *readers = ListOf(bundles, bundle);
+		NodeIndex		*left = NextNodes(&list);
+		int				 count = 0;
+
+		for (uint32 i = 0; i < ListLength(bundles, bundle); i++)
+		{
+			if (!failed[readers[i]])
+				left[count++] = readers[i];
+		}
+		AddUnit(&list, count, WeightOf(bundles, bundle));
+		loads->weight[survivors->choice[bundle]] -= WeightOf(bundles, bundle);
+	}
+	return FinishWork(&list);
+}
+
+/* The first of the active nodes with the highest load, or NO_NODE */
+static NodeIndex
+FindBusiest(const Topology *topology, const NodeLoads *loads,
+			const bool *failed)
+{
+	NodeIndex busiest = NO_NODE;
+	Load	  highest = {-1, 1};
+
+	for (int n = 0; n < loads->nnodes; n++)
+	{
+		if (CompareLoads(LoadWith(loads, n, 0), highest) > 0 && !failed[n] &&
+			topology->nodes[n].state == NODE_ACTIVE)
+		{
+			busiest = n;
+			highest = LoadWith(loads, n, 0);
+		}
+	}
+	return busiest;
+}
+
+NodeIndex
+BusiestSurvivor(Survivors *survivors, const int *failed, int nfailed,
+				int64 *weight)
+{
+	MemoryContext caller = MemoryContextSwitchTo(survivors->scratch);
+	NodeLoads	  loads = CopyLoads(&survivors->loads);
+	bool		 *is_failed = AllocZeroArray(bool, loads.nnodes);
+	NodeIndex	  busiest;
+	NodeIndex	 *choice;
+	SolverWork	  freed;
+
+	CHECK_FOR_INTERRUPTS();
+	for (int i = 0; i < nfailed; i++)
+		is_failed[failed[i]] = true;
+	freed = FreeBundles(survivors, ChooseBundles(survivors, failed, nfailed),
+						is_failed, &loads);
+	choice = AllocArray(NodeIndex, freed.count);
+
+	/*
+	 * On a large cluster the busiest node is usually far from the failure.
+	 * Once the freed reads fit below it, no search can change the answer.
+	 */
+	if (freed.weights != NULL)
+	{
+		busiest = FindBusiest(survivors->topology, &loads, is_failed);
+		AssignUnequalUnitsBelow(&freed, &loads, choice,
+								LoadWith(&loads, busiest, 0));
+	}
+	else if (freed.count > 0)
+		AssignEqualUnits(&freed, &loads, choice);
+
+	busiest = FindBusiest(survivors->topology, &loads, is_failed);
+	*weight = busiest != NO_NODE ? loads.weight[busiest] : 0;
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(survivors->scratch);
+	return busiest;
+}

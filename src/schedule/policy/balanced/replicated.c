@@ -1,0 +1,237 @@
+/*
+ * replicated.c
+ *	  Balancing a query whose fragments have replicated scans.
+ *
+ * Every instance reads those whole, so they are a fixed charge on each node
+ * that takes any of the fragment's units.  The solvers know of no such thing.
+ * Instead a fragment is opened on some nodes, which pay in advance, and its
+ * units are kept to those.  It starts open wherever it could run, which is
+ * exact if there is no other fragment.  Otherwise later trials close the nodes
+ * that went unused, and then, one by one, those least worth their charge.
+ */
+#include "postgres.h"
+
+#include "schedule/policy/balanced/balanced.h"
+#include "solver/solve.h"
+
+#define MAX_TRIALS 16
+
+/* With more units than this, only unused nodes are closed. */
+#define MAX_CLOSING_UNITS 1000
+
+/* A fragment with replicated scans. */
+typedef struct Charge
+{
+	int64 weight;
+	int	  first; /* its units, among the query's */
+	int	  end;
+	bool *open; /* by node */
+} Charge;
+
+typedef struct Trial
+{
+	const Units *units;
+	Charge		*charges;
+	int			 ncharges;
+	NodeLoads	 loads;
+	NodeIndex	*choice;
+} Trial;
+
+static void
+OpenEverywhere(Charge *charge, const Units *units, const NodeSet *remote_nodes,
+			   int nnodes)
+{
+	bool any_remote = false;
+
+	charge->open = palloc0(nnodes);
+	for (int unit = charge->first; unit < charge->end; unit++)
+	{
+		CHECK_FOR_INTERRUPTS_AT(unit);
+		any_remote |= UnitIsRemote(units, unit);
+		for (int i = 0; i < UnitHostCount(units, unit); i++)
+			charge->open[UnitHosts(units, unit)[i]] = true;
+	}
+	for (int i = 0; any_remote && i < remote_nodes->count; i++)
+		charge->open[remote_nodes->nodes[i]] = true;
+}
+
+static void
+ListCharges(Trial *trial, const QueryUnits *all, int nnodes)
+{
+	trial->charges = AllocArray(Charge, all->nparts);
+	for (int p = 0; p < all->nparts; p++)
+	{
+		const UnitsPart *part = &all->parts[p];
+		int64			 weight = part->fragment->replicated_weight;
+
+		if (weight == 0)
+			continue;
+		if (p == 0 || part[-1].fragment != part->fragment)
+			trial->charges[trial->ncharges++] = (Charge){weight, part->first};
+		trial->charges[trial->ncharges - 1].end =
+			part->first + part->units->count;
+	}
+	for (int c = 0; c < trial->ncharges; c++)
+	{
+		Charge *charge = &trial->charges[c];
+
+		charge->weight = Min(charge->weight,
+							 MAX_REPLICATED_WEIGHT / nnodes / trial->ncharges);
+		OpenEverywhere(charge, trial->units, all->nodes, nnodes);
+	}
+}
+
+/* The units, with the hosts on which their fragment is closed left out. */
+static Units
+KeepOpenHosts(const Trial *trial)
+{
+	const Units *all = trial->units;
+	Units		 units = *all;
+	uint32		*start = AllocArray(uint32, all->count + 1);
+	NodeIndex	*hosts =
+		AllocArray(NodeIndex, all->host_start[all->count] - all->host_start[0]);
+	const Charge *charge = trial->charges;
+	const Charge *last = &trial->charges[trial->ncharges - 1];
+
+	start[0] = 0;
+	for (int unit = 0; unit < all->count; unit++)
+	{
+		bool charged;
+
+		CHECK_FOR_INTERRUPTS_AT(unit);
+		if (unit == charge->end && charge < last)
+			charge++;
+		charged = unit >= charge->first && unit < charge->end;
+		start[unit + 1] = start[unit];
+		for (int i = 0; i < UnitHostCount(all, unit); i++)
+			if (!charged || charge->open[UnitHosts(all, unit)[i]])
+				hosts[start[unit + 1]++] = UnitHosts(all, unit)[i];
+	}
+	units.host_start = start;
+	units.hosts = hosts;
+	return units;
+}
+
+/* Add each charge to its open nodes, or with a sign of -1 take it off. */
+static void
+PayCharges(Trial *trial, int sign)
+{
+	for (int c = 0; c < trial->ncharges; c++)
+	{
+		const Charge *charge = &trial->charges[c];
+
+		CHECK_FOR_INTERRUPTS();
+		for (int node = 0; node < trial->loads.nnodes; node++)
+			if (charge->open[node])
+				trial->loads.weight[node] += sign * charge->weight;
+	}
+}
+
+/*
+ * Solve, and leave each fragment open just where it got a unit, so that the
+ * loads are true.  Returns whether that changed anything.
+ */
+static bool
+RunTrial(Trial *trial, const Spread *spread, const NodeLoads *before)
+{
+	Units units = KeepOpenHosts(trial);
+	bool  changed = false;
+
+	trial->loads = CopyLoads(before);
+	PayCharges(trial, 1);
+	SolveUnits(&units, spread, &trial->loads, trial->choice);
+	PayCharges(trial, -1);
+
+	for (int c = 0; c < trial->ncharges; c++)
+	{
+		Charge *charge = &trial->charges[c];
+		bool   *used = palloc0(before->nnodes);
+
+		for (int unit = charge->first; unit < charge->end; unit++)
+			used[trial->choice[unit]] = true;
+		changed |= memcmp(used, charge->open, before->nnodes) != 0;
+		pfree(charge->open);
+		charge->open = used;
+	}
+	PayCharges(trial, 1);
+	return changed;
+}
+
+/* Could the unit do without the node that it is on? */
+static bool
+CanMove(const Trial *trial, const Charge *charge, int unit)
+{
+	int open = 0;
+
+	for (int i = 0; i < UnitHostCount(trial->units, unit); i++)
+		open += charge->open[UnitHosts(trial->units, unit)[i]];
+	return open > 1 && !UnitIsRemote(trial->units, unit);
+}
+
+/* Close the instance whose charge most exceeds its units, if any can close. */
+static bool
+CloseOneInstance(Trial *trial)
+{
+	int64 *held = AllocArray(int64, trial->loads.nnodes);
+	bool  *needed = palloc(trial->loads.nnodes);
+	bool  *best = NULL;
+	int64  most = PG_INT64_MIN;
+
+	for (Charge *charge = trial->charges;
+		 charge < trial->charges + trial->ncharges; charge++)
+	{
+		memset(held, 0, sizeof(int64) * trial->loads.nnodes);
+		memset(needed, 0, trial->loads.nnodes);
+		for (int unit = charge->first; unit < charge->end; unit++)
+		{
+			held[trial->choice[unit]] += UnitWeight(trial->units, unit);
+			needed[trial->choice[unit]] |= !CanMove(trial, charge, unit);
+		}
+		for (int unit = charge->first; unit < charge->end; unit++)
+		{
+			NodeIndex node = trial->choice[unit];
+
+			if (!needed[node] && charge->weight - held[node] > most)
+			{
+				most = charge->weight - held[node];
+				best = &charge->open[node];
+			}
+		}
+	}
+	pfree(held);
+	pfree(needed);
+	if (best)
+		*best = false;
+	return best != NULL;
+}
+
+/* As SolveUnits(), but the loads include the replicated scans. */
+void
+SolveWithReplicatedScans(const QueryUnits *all, const Spread *spread,
+						 NodeLoads *loads, NodeIndex *choice)
+{
+	int		  count = all->units.count;
+	NodeLoads before = *loads;
+	Trial	  trial = {.units = &all->units,
+					   .choice = AllocArray(NodeIndex, count)};
+	int		  trials = count <= MAX_CLOSING_UNITS ? MAX_TRIALS : 2;
+
+	ListCharges(&trial, all, loads->nnodes);
+	if (trial.charges[0].end - trial.charges[0].first == count)
+		trials = 1;
+
+	for (int i = 0; i < trials; i++)
+	{
+		bool changed = RunTrial(&trial, spread, &before);
+
+		if (i == 0 || CompareLoads(HighestLoad(&trial.loads, &before),
+								   HighestLoad(loads, &before)) < 0)
+		{
+			*loads = trial.loads;
+			memcpy(choice, trial.choice, sizeof(NodeIndex) * count);
+		}
+		if (!changed &&
+			(count > MAX_CLOSING_UNITS || !CloseOneInstance(&trial)))
+			break;
+	}
+}

@@ -1,0 +1,327 @@
+/*
+ * simulator.c
+ *	  The main loop of a simulation, and the coming and going of its queries.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "common/hash.h"
+#include "simulator/simulation.h"
+
+#define MAX_RUNNING_GB 1
+
+typedef struct FragmentNote
+{
+	RunFragment *fragment; /* NULL unless it is in Simulation.changed */
+	RunState	 observed;
+	dlist_node	 link;
+} FragmentNote;
+
+typedef struct Failure
+{
+	Event			  event;
+	Simulation		 *simulation;
+	const NodeChange *change;
+} Failure;
+
+static void
+NoteChange(RunFragment *fragment)
+{
+	SimulatedQuery *query = SimulatedQueryOf(fragment);
+	FragmentNote   *note = &query->notes[fragment->plan->index];
+
+	if (note->fragment == NULL)
+		dlist_push_tail(&query->simulation->changed, &note->link);
+	note->fragment = fragment;
+}
+
+static void
+FollowChange(dlist_node *link)
+{
+	FragmentNote   *note = dlist_container(FragmentNote, link, link);
+	RunFragment	   *fragment = note->fragment;
+	SimulatedQuery *query = SimulatedQueryOf(fragment);
+	Observer	   *observer = query->simulation->observer;
+
+	note->fragment = NULL;
+	if (observer->fragment_moved && fragment->state != note->observed)
+		observer->fragment_moved(observer, &query->record, fragment,
+								 query->simulation->clock.now);
+	note->observed = fragment->state;
+	if (!QueryHasEnded(fragment->query))
+		ReviewChannels(fragment);
+}
+
+static void
+NoteEnd(RunQuery *run)
+{
+	SimulatedQuery *query = run->owner;
+
+	dlist_push_tail(&query->simulation->ended, &query->link);
+}
+
+static void
+RecordEnd(SimulatedQuery *query, QueryState state, const char *error)
+{
+	Observer *observer = query->simulation->observer;
+
+	query->record.state = state;
+	query->record.error = error;
+	query->record.end = query->simulation->clock.now;
+	if (observer->query_ended)
+		observer->query_ended(observer, &query->record);
+}
+
+static void
+ForgetQuery(dlist_node *link)
+{
+	SimulatedQuery *query = dlist_container(SimulatedQuery, link, link);
+
+	CancelEvent(&query->simulation->clock, &query->event);
+	StopListings(query->run);
+	query->simulation->size -= query->size;
+	query->record.most_splits_held = query->run->most_splits_held;
+	RecordEnd(query, query->run->state, query->run->error);
+	MemoryContextDelete(query->run->context);
+	query->run = NULL;
+}
+
+/*
+ * Does all that follows from an event without taking time.  A query is
+ * forgotten only when no other note can refer to it.
+ */
+static void
+CatchUp(Simulation *simulation)
+{
+	for (;;)
+	{
+		RunNode *node;
+
+		RuntimeAdvance(simulation->runtime, simulation->clock.now);
+		if (!dlist_is_empty(&simulation->revoked))
+			RecordRevoked(dlist_pop_head_node(&simulation->revoked));
+		else if (!dlist_is_empty(&simulation->changed))
+			FollowChange(dlist_pop_head_node(&simulation->changed));
+		else if (!dlist_is_empty(&simulation->resumed))
+			ResumeListing(dlist_pop_head_node(&simulation->resumed));
+		else if (!dlist_is_empty(&simulation->ended))
+			ForgetQuery(dlist_pop_head_node(&simulation->ended));
+		else if ((node = RuntimeNextReadyNode(simulation->runtime)) != NULL)
+			FillRunners(node);
+		else
+			break;
+	}
+}
+
+static void
+TimeOut(Event *event)
+{
+	RuntimeFailQuery(((SimulatedQuery *) event)->run, ERRCODE_QUERY_CANCELED,
+					 "the query timed out", event->time);
+}
+
+/* Binds the query's plan to the nodes as they are now, and starts it. */
+static void
+Submit(SimulatedQuery *query)
+{
+	Simulation			*simulation = query->simulation;
+	const WorkloadQuery *given = query->given;
+	Topology			*topology = palloc(sizeof(Topology));
+	Options				*options = palloc(sizeof(Options));
+	Submission			 submission = {
+				  .context = CurrentMemoryContext, .owner = query, .lists_lazily = true};
+
+	*topology = *given->topology;
+	if (simulation->nodes_changed)
+	{
+		size_t size = sizeof(ClusterNode) * topology->nnodes;
+
+		topology->nodes = memcpy(palloc(size), simulation->nodes, size);
+	}
+
+	/* Real queries draw their own seeds, however alike their plans are. */
+	*options = given->options;
+	if (!given->own_seed && query->record.number > 0)
+		options->seed = (int64) MixPair(options->seed, query->record.number);
+
+	query->notes = palloc0(sizeof(FragmentNote) * given->plan->nfragments);
+	submission.problem = BindPlan(given->plan, topology, options);
+	query->run =
+		RuntimeSubmit(simulation->runtime, &submission, simulation->clock.now);
+}
+
+static void
+NameQueryInError(void *argument)
+{
+	errcontext("query at %s of the workload",
+			   ((const SimulatedQuery *) argument)->given->path);
+}
+
+/*
+ * A plan that cannot be placed is the caller's mistake, unless a failure in the
+ * workload took its nodes away.  That is a result: the query fails.
+ */
+static void
+TrySubmit(SimulatedQuery *query)
+{
+	Simulation	 *simulation = query->simulation;
+	MemoryContext context = AllocSetContextCreate(
+		simulation->context, "scheduler query", ALLOCSET_START_SMALL_SIZES);
+
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		ErrorContextCallback callback = {.previous = error_context_stack,
+										 .callback = NameQueryInError,
+										 .arg = query};
+
+		error_context_stack = &callback;
+		Submit(query);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		if (!simulation->nodes_changed ||
+			geterrcode() != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RecordEnd(query, QUERY_FAILED, error->message);
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(simulation->context);
+	if (query->run)
+		return;
+
+	/* An arrival begins with no notes, so these are all its own. */
+	dlist_init(&simulation->changed);
+	MemoryContextDelete(context);
+}
+
+/* Refuses early what would pass the limit on events, or on memory. */
+static void
+CheckSize(SimulatedQuery *query)
+{
+	Simulation *simulation = query->simulation;
+	int64		to_come = 0;
+
+	if (query->given->timeout == 0)
+		simulation->least_quanta += LeastQuanta(query->run);
+	CheckEventCount(simulation->least_quanta);
+
+	query->size = (int64) MemoryContextMemAllocated(query->run->context, true);
+	simulation->size += query->size;
+
+	/* If the repeat before it did not end at once, neither will the others. */
+	if (query->followers > 0 && query[-1].run != NULL)
+		to_come = query->followers * (int64) sizeof(QueryNode) *
+				  query->run->problem->topology->nnodes;
+	if (simulation->size + to_come > (int64) MAX_RUNNING_GB << 30)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg(
+				"the queries that run at once cannot take more than %d GB of memory",
+				MAX_RUNNING_GB));
+}
+
+static void
+Arrive(Event *event)
+{
+	SimulatedQuery *query = (SimulatedQuery *) event;
+
+	CatchUp(query->simulation);
+	TrySubmit(query);
+	if (query->run == NULL || QueryHasEnded(query->run))
+		return;
+	if (query->given->timeout > 0)
+		ScheduleEvent(&query->simulation->clock, event, query->given->timeout,
+					  TimeOut);
+	CheckSize(query);
+	OpenChannels(query->run);
+	StartListings(query->run);
+}
+
+static void
+ChangeNode(Event *event)
+{
+	Failure		*failure = (Failure *) event;
+	Simulation	*simulation = failure->simulation;
+	ClusterNode *node = &simulation->nodes[failure->change->node];
+
+	node->state = failure->change->state;
+	simulation->nodes_changed = true;
+	RuntimeSetNodeState(simulation->runtime, node->id, node->state,
+						event->time);
+}
+
+/* A failure comes before a query that arrives at the same moment. */
+static void
+ScheduleWorkload(Simulation *simulation)
+{
+	const Workload *workload = simulation->workload;
+	SimulatedQuery *query =
+		palloc0(sizeof(SimulatedQuery) * workload->narrivals);
+	int number = 0;
+
+	for (int i = 0; i < workload->nchanges; i++)
+	{
+		Failure *failure = palloc0(sizeof(Failure));
+
+		failure->simulation = simulation;
+		failure->change = &workload->changes[i];
+		ScheduleEvent(&simulation->clock, &failure->event,
+					  failure->change->time, ChangeNode);
+	}
+	for (int i = 0; i < workload->nqueries; i++)
+	{
+		const WorkloadQuery *given = &workload->queries[i];
+
+		for (int r = 0; r < given->repeat; r++, query++)
+		{
+			query->simulation = simulation;
+			query->given = given;
+			if (given->interval == 0 && r > 0)
+				query->followers = given->repeat - 1 - r;
+			query->record =
+				(QueryRecord){.number = number++,
+							  .name = given->name,
+							  .arrival = given->arrival + r * given->interval,
+							  .start = NEVER};
+			ScheduleEvent(&simulation->clock, &query->event,
+						  query->record.arrival, Arrive);
+		}
+	}
+}
+
+void
+Simulate(const Workload *workload, Observer *observer)
+{
+	static const RuntimeHooks hooks = {.work_revoked = NoteRevoked,
+									   .query_ended = NoteEnd,
+									   .fragment_changed = NoteChange,
+									   .splits_fetched = NoteFetch};
+	size_t		  size = sizeof(ClusterNode) * workload->cluster->nnodes;
+	Simulation	  simulation = {.workload = workload, .observer = observer};
+	MemoryContext caller;
+
+	simulation.context = AllocSetContextCreate(
+		CurrentMemoryContext, "scheduler simulation", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(simulation.context);
+	simulation.runtime = RuntimeCreate(workload->options, &hooks, true);
+	simulation.nodes = palloc(size);
+	for (int n = 0; n < workload->cluster->nnodes; n++)
+		simulation.nodes[n] = workload->cluster->nodes[n];
+	ClockInit(&simulation.clock, 2 * workload->quantum);
+	MakeWorkers(&simulation);
+	ScheduleWorkload(&simulation);
+
+	while (FireNextEvent(&simulation.clock))
+		CatchUp(&simulation);
+	CheckForStall(&simulation);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(simulation.context);
+}

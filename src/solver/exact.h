@@ -1,0 +1,12 @@
+/*
+ * exact.h
+ *	  The optimal assignment of a few units of unequal weight.
+ */
+#ifndef SCHEDULER_SOLVER_EXACT_H
+#define SCHEDULER_SOLVER_EXACT_H
+
+#include "solver/search.h"
+
+extern bool SolveExactly(Assignment *assignment, Load goal);
+
+#endif

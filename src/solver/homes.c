@@ -1,0 +1,129 @@
+/*
+ * homes.c
+ *	  The node that a key belongs on, whatever other nodes come and go.
+ *
+ * Keys fall into slots, and a slot goes to the node that ranks it best: this is
+ * rendezvous hashing (Thaler and Ravishankar, 1998), so a node that joins or
+ * leaves changes only the slots that it wins or held.
+ *
+ * Asking every node about every key is too slow for many keys.  But a node's
+ * ranking is a permutation of the slots that can be run backwards, so a table
+ * can be filled by letting each node bid for only its best few.  Either way a
+ * slot has the same winner, and so a key has one home in queries of any size.
+ */
+#include "postgres.h"
+
+#include "common/limits.h"
+#include "solver/homes.h"
+
+#define COST_BITS 14
+
+StaticAssertDecl(MAX_NODES <= 1 << BIDDER_BITS, "a node must fit in a bid");
+
+/* A node ranks a slot at slot * Stride() + Origin(), modulo NSLOTS. */
+static inline uint32
+Stride(const Bidder *bidder)
+{
+	return (uint32) bidder->identity | 1;
+}
+
+static inline uint32
+Origin(const Bidder *bidder)
+{
+	return bidder->identity >> 32;
+}
+
+static inline uint64
+Bid(const Bidder *bidder, uint32 rank, NodeIndex node)
+{
+	return (rank * bidder->cost >> COST_BITS) << BIDDER_BITS | node;
+}
+
+/* The inverse of an odd number modulo NSLOTS, by Newton's method. */
+static uint32
+Inverse(uint32 odd)
+{
+	uint32 inverse = odd;
+
+	for (int correct_bits = 3; correct_bits < SLOT_BITS; correct_bits *= 2)
+		inverse *= 2 - odd * inverse;
+	return inverse;
+}
+
+/* Enter every bid whose score is below a limit, of at most NSLOTS. */
+static void
+FillTable(Homes *homes, uint64 limit)
+{
+	uint32 *table = AllocArray(uint32, NSLOTS);
+
+	memset(table, 0xFF, sizeof(uint32) * NSLOTS);
+	for (int i = 0; i < homes->nodes->count; i++)
+	{
+		NodeIndex node = homes->nodes->nodes[i];
+		Bidder	  bidder = homes->bidders[node];
+		uint32	  step = Inverse(Stride(&bidder));
+		uint32	  slot = -Origin(&bidder) * step;
+		uint32	  ranks = ((limit << COST_BITS) - 1) / bidder.cost + 1;
+
+		CHECK_FOR_INTERRUPTS();
+		for (uint32 rank = 0; rank < ranks; rank++, slot += step)
+		{
+			uint32 bid = Bid(&bidder, rank, node);
+
+			table[slot % NSLOTS] = Min(table[slot % NSLOTS], bid);
+		}
+	}
+	homes->table = table;
+}
+
+/* "identities" is by node.  "lookups" is a guess, which affects only speed. */
+void
+StartHomes(Homes *homes, const NodeSet *nodes, const uint64 *identities,
+		   const NodeLoads *loads, uint32 lookups)
+{
+	int64 fastest = 0;
+	int64 total = 0;
+	int	  bids_per_slot;
+
+	*homes = (Homes){nodes, AllocArray(Bidder, loads->nnodes)};
+	for (int i = 0; i < nodes->count; i++)
+	{
+		fastest = Max(fastest, loads->capacity[nodes->nodes[i]]);
+		total += loads->capacity[nodes->nodes[i]];
+	}
+	for (int i = 0; i < nodes->count; i++)
+	{
+		NodeIndex node = nodes->nodes[i];
+
+		homes->bidders[node] = (Bidder){
+			identities[node], (fastest << COST_BITS) / loads->capacity[node]};
+	}
+
+	/* About ln(nodes) bids a slot leave one slot a node without any. */
+	bids_per_slot = pg_ceil_log2_32(nodes->count) * 3 / 4 + 1;
+	if ((int64) lookups * nodes->count > (int64) NSLOTS * bids_per_slot)
+		FillTable(homes,
+				  Min(fastest * NSLOTS * bids_per_slot / total + 1, NSLOTS));
+}
+
+/* Ask every node for its bid. */
+NodeIndex
+AuctionSlot(const Homes *homes, uint32 slot)
+{
+	uint64	  best = PG_UINT64_MAX;
+	NodeIndex winner;
+
+	for (int i = 0; i < homes->nodes->count; i++)
+	{
+		NodeIndex	  node = homes->nodes->nodes[i];
+		const Bidder *bidder = &homes->bidders[node];
+		uint64		  bid = Bid(
+				   bidder, (slot * Stride(bidder) + Origin(bidder)) % NSLOTS, node);
+
+		best = Min(best, bid);
+	}
+	winner = best & ((1 << BIDDER_BITS) - 1);
+	if (homes->table)
+		homes->table[slot] = winner;
+	return winner;
+}

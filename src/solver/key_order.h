@@ -1,0 +1,14 @@
+/*
+ * key_order.h
+ *	  An order of units that does not depend on the order they came in.
+ */
+#ifndef SCHEDULER_SOLVER_KEY_ORDER_H
+#define SCHEDULER_SOLVER_KEY_ORDER_H
+
+#include "solver/work.h"
+
+extern void	   SortUnitsByKey(const SolverWork *work, const uint32 *keys,
+							  uint32 *units, uint32 count);
+extern uint32 *OrderByKey(const SolverWork *work, const uint32 *keys);
+
+#endif

@@ -1,0 +1,459 @@
+/*
+ * search.c
+ *	  Improving an assignment of units of unequal weight.
+ *
+ * The problem is NP-hard, and plain descent stalls where large units share a
+ * node.  So this is a breakout search (Morris, "The breakout method for
+ * escaping from local minima", 1993).  It sets a target load, and minimises the
+ * weight above the target, each node's multiplied by a penalty.  When no change
+ * helps a node, its penalty rises, until passing its trouble on is worth while.
+ *
+ * Effort is counted in steps, so the result is the same on every machine.
+ */
+#include "postgres.h"
+
+#include "solver/exact.h"
+#include "solver/search.h"
+
+#define STEPS_PER_UNIT 400
+#define MAX_STEPS 1000000
+
+/* A target that is not met within this part of the steps is given up. */
+#define PATIENCE 4
+
+#define MAX_SWEEPS 8
+
+/* Overflows are scaled to fit, so that a few costs add up to an int64. */
+#define OVERFLOW_BITS 40
+#define MIN_PENALTY 16
+#define MAX_PENALTY (1 << 19)
+
+typedef struct NodeSearch
+{
+	int64 limit; /* the weight at the target load */
+	int32 penalty;
+	int32 first; /* of its units, or NO_UNIT */
+	bool  queued;
+} NodeSearch;
+
+typedef struct Search
+{
+	const SolverWork *work;
+	int64			 *weight; /* by node */
+	NodeIndex		 *choice;
+	NodeSearch		 *nodes;
+	int				  nnodes;
+	int32			 *next; /* by unit: its node's doubly linked list */
+	int32			 *previous;
+	int				  shift;
+	int64			  steps; /* that are left */
+
+	/* A circular queue that holds every node above its limit. */
+	NodeIndex *queue;
+	int		   head;
+	int		   queued;
+} Search;
+
+/* One unit goes to another node, which may pass on or return one of its own. */
+typedef struct Change
+{
+	int64	  cost;
+	int32	  unit;
+	int32	  displaced; /* or NO_UNIT */
+	NodeIndex to;
+	NodeIndex displaced_to;
+} Change;
+
+static inline void
+Link(Search *search, int32 unit, NodeIndex node)
+{
+	int32 first = search->nodes[node].first;
+
+	search->next[unit] = first;
+	search->previous[unit] = NO_UNIT;
+	if (first != NO_UNIT)
+		search->previous[first] = unit;
+	search->nodes[node].first = unit;
+}
+
+static void
+MoveUnit(Search *search, int32 unit, NodeIndex to)
+{
+	NodeIndex from = search->choice[unit];
+	int32	  next = search->next[unit];
+	int32	  previous = search->previous[unit];
+
+	if (next != NO_UNIT)
+		search->previous[next] = previous;
+	if (previous != NO_UNIT)
+		search->next[previous] = next;
+	else
+		search->nodes[from].first = next;
+	Link(search, unit, to);
+
+	search->choice[unit] = to;
+	search->weight[from] -= search->work->weights[unit];
+	search->weight[to] += search->work->weights[unit];
+}
+
+static void
+StartSearch(Search *search, Assignment *assignment)
+{
+	const SolverWork *work = assignment->work;
+	int				  nnodes = assignment->loads->nnodes;
+
+	*search = (Search){
+		.work = work,
+		.weight = assignment->loads->weight,
+		.choice = assignment->choice,
+		.nodes = AllocArray(NodeSearch, nnodes),
+		.nnodes = nnodes,
+		.next = AllocArray(int32, work->count),
+		.previous = AllocArray(int32, work->count),
+		.shift = Max(pg_leftmost_one_pos64(work->total) + 1 - OVERFLOW_BITS, 0),
+		.steps = Min((int64) work->count * STEPS_PER_UNIT, MAX_STEPS),
+		.queue = AllocArray(NodeIndex, nnodes),
+	};
+	for (int node = 0; node < nnodes; node++)
+		search->nodes[node].first = NO_UNIT;
+	for (uint32 unit = 0; unit < work->count; unit++)
+		Link(search, unit, search->choice[unit]);
+}
+
+static void
+EndSearch(Search *search)
+{
+	pfree(search->nodes);
+	pfree(search->next);
+	pfree(search->previous);
+	pfree(search->queue);
+}
+
+/* What it would cost for a node to hold a weight. */
+static inline int64
+Cost(const Search *search, NodeIndex node, int64 weight)
+{
+	int64 overflow = Max(weight - search->nodes[node].limit, 0);
+
+	return -(-overflow >> search->shift) * search->nodes[node].penalty;
+}
+
+static inline int64
+AddedCost(const Search *search, NodeIndex node, int64 weight, int64 added)
+{
+	return Cost(search, node, weight + added) - Cost(search, node, weight);
+}
+
+/* Consider making room for "move" by sending a unit away from its target. */
+static void
+FindDisplacement(Search *search, Change move, Change *best)
+{
+	const SolverWork *work = search->work;
+	const int64		 *weight = search->weight;
+	NodeIndex		  from = search->choice[move.unit];
+	int64			  moved = work->weights[move.unit];
+
+	for (int32 unit = search->nodes[move.to].first;
+		 unit != NO_UNIT && search->steps-- > 0; unit = search->next[unit])
+	{
+		const NodeIndex *list = ListOf(work, unit);
+		uint32			 length = ListLength(work, unit);
+		int64			 cost =
+			move.cost + AddedCost(search, move.to, weight[move.to] + moved,
+								  -work->weights[unit]);
+
+		/* Wherever it goes, it can only add to the cost. */
+		if (cost >= best->cost)
+			continue;
+
+		search->steps -= length - 1;
+		for (uint32 i = 0; i < length; i++)
+		{
+			NodeIndex to = list[i];
+			int64	  total =
+				cost + AddedCost(search, to,
+								 weight[to] - (to == from ? moved : 0),
+								 work->weights[unit]);
+
+			if (total < best->cost && to != move.to)
+				*best = (Change){total, move.unit, unit, move.to, to};
+		}
+	}
+}
+
+/* A change that takes a unit off a node.  It helps if its cost is negative. */
+static Change
+FindChange(Search *search, NodeIndex from)
+{
+	const SolverWork *work = search->work;
+	const int64		 *weight = search->weight;
+	int64			  ideal = -Cost(search, from, weight[from]);
+	Change			  best = {0};
+
+	for (int32 unit = search->nodes[from].first;
+		 unit != NO_UNIT && best.cost > ideal && search->steps > 0;
+		 unit = search->next[unit])
+	{
+		const NodeIndex *list = ListOf(work, unit);
+		uint32			 length = ListLength(work, unit);
+		int64			 moved = work->weights[unit];
+		int64			 relief = AddedCost(search, from, weight[from], -moved);
+
+		search->steps -= length;
+		for (uint32 i = 0; i < length; i++)
+		{
+			NodeIndex to = list[i];
+			Change	  move = {relief + AddedCost(search, to, weight[to], moved),
+							  unit, NO_UNIT, to};
+
+			if (to == from)
+				continue;
+			if (move.cost < best.cost)
+				best = move;
+			if (move.cost > relief)
+				FindDisplacement(search, move, &best);
+		}
+	}
+	return best;
+}
+
+static inline void
+QueueIfOver(Search *search, NodeIndex node)
+{
+	NodeSearch *state = &search->nodes[node];
+	int			tail = search->head + search->queued;
+
+	if (state->queued || search->weight[node] <= state->limit)
+		return;
+	search->queue[tail < search->nnodes ? tail : tail - search->nnodes] = node;
+	search->queued++;
+	state->queued = true;
+}
+
+static void
+RaisePenalty(Search *search, NodeIndex node)
+{
+	NodeSearch *nodes = search->nodes;
+
+	nodes[node].penalty += nodes[node].penalty / 2;
+	if (nodes[node].penalty <= MAX_PENALTY)
+		return;
+	for (int other = 0; other < search->nnodes; other++)
+		nodes[other].penalty = Max(nodes[other].penalty / 256, MIN_PENALTY);
+	search->steps -= search->nnodes;
+}
+
+/* Work until every node is within its limit, or "reserve" steps are left. */
+static bool
+MeetLimits(Search *search, int64 reserve)
+{
+	search->head = search->queued = 0;
+	for (int node = 0; node < search->nnodes; node++)
+	{
+		search->nodes[node].penalty = MIN_PENALTY;
+		search->nodes[node].queued = false;
+		QueueIfOver(search, node);
+	}
+
+	while (search->queued > 0)
+	{
+		NodeIndex node = search->queue[search->head];
+		Change	  change;
+
+		CHECK_FOR_INTERRUPTS();
+		if (++search->head == search->nnodes)
+			search->head = 0;
+		search->queued--;
+		search->nodes[node].queued = false;
+		if (search->weight[node] <= search->nodes[node].limit)
+			continue;
+		if (search->steps-- <= reserve)
+			return false;
+
+		change = FindChange(search, node);
+		if (change.cost == 0)
+			RaisePenalty(search, node);
+		else
+		{
+			MoveUnit(search, change.unit, change.to);
+			if (change.displaced != NO_UNIT)
+			{
+				MoveUnit(search, change.displaced, change.displaced_to);
+				QueueIfOver(search, change.displaced_to);
+			}
+			QueueIfOver(search, change.to);
+		}
+		QueueIfOver(search, node);
+	}
+	return true;
+}
+
+/* Aim half way between two loads, and in any case below the higher. */
+static void
+SetLimits(Search *search, const NodeLoads *before, Load low, Load high)
+{
+	for (int node = 0; node < search->nnodes; node++)
+	{
+		int32 capacity = before->capacity[node];
+		int64 least = WeightAtLoad(low, capacity);
+		int64 most = WeightBelowLoad(high, capacity);
+
+		search->nodes[node].limit =
+			Max(Min(least + (most - least) / 2, most), before->weight[node]);
+	}
+	search->steps -= search->nnodes;
+}
+
+/* The least load that breaks a limit: where to aim after missing them. */
+static Load
+MissedTarget(const Search *search, const NodeLoads *before, Load high)
+{
+	Load target = high;
+
+	for (int node = 0; node < search->nnodes; node++)
+	{
+		int64 limit = Min(search->nodes[node].limit, PG_INT64_MAX - 1);
+		Load  over = {limit + 1, before->capacity[node]};
+
+		if (CompareLoads(over, target) < 0)
+			target = over;
+	}
+	return target;
+}
+
+/*
+ * The load at which improving an assignment stops: a small part of a unit above
+ * the bound, or for many units a two-thousandth.
+ */
+Load
+GoodEnoughLoad(const SolverWork *work, Load bound)
+{
+	Load close = {bound.weight + work->total / work->count / 256,
+				  bound.capacity};
+
+	if (work->count < MANY_UNITS)
+		return close;
+	return RaiseLoad(bound, MILLION / 2000);
+}
+
+bool
+IsWithin(const Assignment *assignment, Load load)
+{
+	return CompareLoads(HighestLoad(assignment->loads, assignment->before),
+						load) <= 0;
+}
+
+/* Search until the highest load is at most "goal", or the steps run out. */
+void
+LowerHighestLoad(Assignment *assignment, Load goal)
+{
+	const NodeLoads *before = assignment->before;
+	uint32			 count = assignment->work->count;
+	Load			 high = HighestLoad(assignment->loads, before);
+	Load			 low = goal;
+	NodeIndex		*best;
+	Search			 search;
+	int64			 patience;
+
+	if (CompareLoads(high, goal) <= 0 || IsEnough(assignment, high) ||
+		SolveExactly(assignment, goal))
+		return;
+
+	high = HighestLoad(assignment->loads, before);
+	StartSearch(&search, assignment);
+	patience = search.steps / PATIENCE;
+	best = AllocArray(NodeIndex, count);
+	memcpy(best, search.choice, sizeof(NodeIndex) * count);
+
+	while (search.steps > 0 && CompareLoads(high, goal) > 0 &&
+		   !IsEnough(assignment, high))
+	{
+		Load reached;
+
+		SetLimits(&search, before, low, high);
+		if (!MeetLimits(&search, Max(search.steps - patience, 0)))
+			low = MissedTarget(&search, before, high);
+
+		reached = HighestLoad(assignment->loads, before);
+		if (CompareLoads(reached, high) < 0)
+		{
+			high = reached;
+			memcpy(best, search.choice, sizeof(NodeIndex) * count);
+			search.steps -= count / 16;
+		}
+	}
+
+	for (uint32 unit = 0; unit < count; unit++)
+		if (search.choice[unit] != best[unit])
+			MoveUnit(&search, unit, best[unit]);
+	pfree(best);
+	EndSearch(&search);
+}
+
+static bool
+Lists(const SolverWork *work, int32 unit, NodeIndex node)
+{
+	for (uint32 i = 0; i < ListLength(work, unit); i++)
+		if (ListOf(work, unit)[i] == node)
+			return true;
+	return false;
+}
+
+/* Move or swap a unit, if that lowers the higher of two nodes' loads. */
+static bool
+EvenOutPair(Search *search, const NodeLoads *loads, int32 unit, NodeIndex to)
+{
+	const int64 *weights = search->work->weights;
+	NodeIndex	 from = search->choice[unit];
+	Load		 higher = LoadWith(loads, from, 0);
+
+	if (CompareLoads(LoadWith(loads, to, 1), higher) >= 0)
+		return false;
+	if (CompareLoads(LoadWith(loads, to, weights[unit]), higher) < 0)
+	{
+		MoveUnit(search, unit, to);
+		return true;
+	}
+
+	for (int32 other = search->nodes[to].first;
+		 other != NO_UNIT && search->steps-- > 0; other = search->next[other])
+	{
+		int64 difference = weights[unit] - weights[other];
+
+		if (difference <= 0 ||
+			CompareLoads(LoadWith(loads, to, difference), higher) >= 0)
+			continue;
+		search->steps -= ListLength(search->work, other);
+		if (Lists(search->work, other, from))
+		{
+			MoveUnit(search, unit, to);
+			MoveUnit(search, other, from);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Level the nodes pair by pair.  No node ends above the highest load. */
+void
+EvenOutLoads(Assignment *assignment)
+{
+	const SolverWork *work = assignment->work;
+	bool			  changed = true;
+	Search			  search;
+
+	StartSearch(&search, assignment);
+	search.steps /= 8;
+	for (int sweep = 0; changed && sweep < MAX_SWEEPS; sweep++)
+	{
+		changed = false;
+		for (uint32 unit = 0; unit < work->count; unit++)
+		{
+			CHECK_FOR_INTERRUPTS_AT(unit);
+			for (uint32 i = 0; i < ListLength(work, unit); i++)
+				changed |= EvenOutPair(&search, assignment->loads, unit,
+									   ListOf(work, unit)[i]);
+		}
+	}
+	EndSearch(&search);
+}

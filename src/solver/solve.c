@@ -1,0 +1,257 @@
+/*
+ * solve.c
+ *	  Assigning any mix of pinned and remote units.
+ *
+ * Pinned units go first, and remote ones fill the gaps.  For equal weights that
+ * is optimal.  For unequal ones a large remote unit may find no gap to fit, so
+ * a problem that is small enough ends with a search over all its units.
+ */
+#include "postgres.h"
+
+#include "solver/key_order.h"
+#include "solver/level.h"
+#include "solver/pinned.h"
+#include "solver/search.h"
+#include "solver/solve.h"
+
+/* That search lists every node for each remote unit, up to this many in all. */
+#define MAX_SEARCHED_ENTRIES 1000000
+
+/* The units of one kind. */
+typedef struct Share
+{
+	SolverWork work;
+	uint32	  *positions; /* among all units; NULL if these are all */
+} Share;
+
+typedef struct Mix
+{
+	SolverWork	  all;
+	Share		  pinned;
+	Share		  remote;
+	const uint32 *keys; /* of the remote units */
+} Mix;
+
+static inline uint32
+PositionOf(const Share *share, uint32 unit)
+{
+	return share->positions ? share->positions[unit] : unit;
+}
+
+static void
+SortOut(const Units *units, Mix *mix)
+{
+	uint32	nremote = units->all_remote ? units->count : 0;
+	uint32	npinned = 0;
+	uint32 *keys;
+
+	*mix = (Mix){.all = WorkOfUnits(units), .keys = units->keys};
+	if (units->remote)
+	{
+		nremote = 0;
+		for (int unit = 0; unit < units->count; unit++)
+			nremote += units->remote[unit];
+	}
+	if (nremote == 0 || nremote == units->count)
+	{
+		(nremote == 0 ? &mix->pinned : &mix->remote)->work = mix->all;
+		return;
+	}
+
+	mix->pinned.positions = AllocArray(uint32, units->count - nremote);
+	mix->remote.positions = AllocArray(uint32, nremote);
+	mix->keys = keys = AllocArray(uint32, nremote);
+	for (int unit = 0; unit < units->count; unit++)
+	{
+		if (units->remote[unit])
+		{
+			keys[unit - npinned] = units->keys[unit];
+			mix->remote.positions[unit - npinned] = unit;
+		}
+		else
+			mix->pinned.positions[npinned++] = unit;
+	}
+	mix->pinned.work = SelectWork(&mix->all, mix->pinned.positions, npinned);
+	mix->remote.work = SelectWork(&mix->all, mix->remote.positions, nremote);
+}
+
+/* The weight of the units that cannot go outside a set of nodes. */
+static int64
+WeightInside(const Mix *mix, const NodeSet *nodes)
+{
+	const SolverWork *pinned = &mix->pinned.work;
+	int64			  weight = mix->remote.work.total;
+
+	for (uint32 unit = 0; unit < pinned->count; unit++)
+	{
+		bool inside = true;
+
+		CHECK_FOR_INTERRUPTS_AT(unit);
+		for (uint32 i = 0; i < ListLength(pinned, unit); i++)
+			inside &= nodes->member[ListOf(pinned, unit)[i]];
+		weight += inside ? WeightOf(pinned, unit) : 0;
+	}
+	return weight;
+}
+
+/* Extend the pinned units' bound to all units. */
+static Bound
+BoundMix(const Mix *mix, Bound bound, const NodeSet *nodes,
+		 const NodeLoads *loads)
+{
+	int64 piece = mix->all.weights ? 1 : mix->all.weight;
+	Pour  pour;
+	Bound largest;
+	Load  level;
+
+	if (bound.unit != NO_UNIT)
+		bound.unit = PositionOf(&mix->pinned, bound.unit);
+	if (mix->remote.work.count == 0)
+		return bound;
+
+	pour = (Pour){nodes->nodes, nodes->count, NULL,
+				  WeightInside(mix, nodes) / piece, piece};
+	level = PourEvenly(&pour, loads, AllocArray(int64, loads->nnodes));
+	if (CompareLoads(level, bound.load) >= 0)
+		bound = (Bound){level, NO_UNIT, nodes->member};
+
+	largest = BoundByLargestRemote(&mix->remote.work, nodes, loads);
+	largest.unit = PositionOf(&mix->remote, largest.unit);
+	return CompareLoads(largest.load, bound.load) > 0 ? largest : bound;
+}
+
+/*
+ * All units as if pinned, the remote ones to every node, and those in an order
+ * of their own.  positions[] tells where each came from.
+ */
+static SolverWork
+PinEverywhere(const Mix *mix, const NodeSet *nodes, uint32 *positions)
+{
+	const SolverWork *pinned = &mix->pinned.work;
+	uint32			 *order = OrderByKey(&mix->remote.work, mix->keys);
+	uint32			 *start = AllocArray(uint32, mix->all.count + 1);
+	int64			 *weights = AllocArray(int64, mix->all.count);
+	NodeIndex		 *lists;
+
+	start[0] = 0;
+	for (uint32 i = 0; i < mix->all.count; i++)
+	{
+		bool is_pinned = i < pinned->count;
+
+		positions[i] = is_pinned
+						   ? PositionOf(&mix->pinned, i)
+						   : PositionOf(&mix->remote, order[i - pinned->count]);
+		weights[i] = mix->all.weights[positions[i]];
+		start[i + 1] =
+			start[i] + (is_pinned ? ListLength(pinned, i) : nodes->count);
+	}
+
+	lists = AllocArray(NodeIndex, start[mix->all.count]);
+	for (uint32 i = 0; i < mix->all.count; i++)
+		memcpy(&lists[start[i]],
+			   i < pinned->count ? ListOf(pinned, i) : nodes->nodes,
+			   sizeof(NodeIndex) * (start[i + 1] - start[i]));
+	return (SolverWork){mix->all.count, start,		lists,
+						weights,		weights[0], mix->all.total};
+}
+
+/* Move a unit, unless that would take the node above a load. */
+static void
+MoveWithin(Assignment *assignment, uint32 unit, NodeIndex to, Load load)
+{
+	NodeLoads *loads = assignment->loads;
+	int64	   weight = assignment->work->weights[unit];
+
+	if (CompareLoads(LoadWith(loads, to, weight), load) > 0)
+		return;
+	loads->weight[assignment->choice[unit]] -= weight;
+	loads->weight[to] += weight;
+	assignment->choice[unit] = to;
+}
+
+static void
+SearchTogether(const Mix *mix, const NodeSet *nodes, Assignment *whole,
+			   Load goal)
+{
+	uint32	  *positions = AllocArray(uint32, mix->all.count);
+	SolverWork work = PinEverywhere(mix, nodes, positions);
+	Assignment searched = {&work, whole->before, whole->loads,
+						   AllocArray(NodeIndex, work.count)};
+	Load	   reached;
+
+	for (uint32 i = 0; i < work.count; i++)
+		searched.choice[i] = whole->choice[positions[i]];
+	LowerHighestLoad(&searched, goal);
+
+	/* The search cares nothing for caches; undo the moves it did not need. */
+	reached = HigherLoad(HighestLoad(whole->loads, whole->before), goal);
+	for (uint32 i = 0; i < work.count; i++)
+	{
+		MoveWithin(&searched, i, whole->choice[positions[i]], reached);
+		whole->choice[positions[i]] = searched.choice[i];
+	}
+}
+
+/* Where a share's choices go first, if not straight into the result. */
+static NodeIndex *
+ChoicesOf(const Share *share, NodeIndex *choice)
+{
+	return share->positions ? AllocArray(NodeIndex, share->work.count) : choice;
+}
+
+static void
+CopyChoices(const Share *share, const NodeIndex *from, NodeIndex *choice)
+{
+	for (uint32 unit = 0; share->positions && unit < share->work.count; unit++)
+		choice[share->positions[unit]] = from[unit];
+}
+
+Bound
+SolveUnits(const Units *units, const Spread *spread, NodeLoads *loads,
+		   NodeIndex *choice)
+{
+	NodeLoads  before = CopyLoads(loads);
+	Bound	   bound = {NO_LOAD, NO_UNIT};
+	NodeIndex *chosen;
+	Mix		   mix;
+
+	SortOut(units, &mix);
+	if (mix.pinned.work.count > 0)
+	{
+		chosen = ChoicesOf(&mix.pinned, choice);
+		bound = AssignPinnedUnits(&mix.pinned.work, loads, chosen);
+		CopyChoices(&mix.pinned, chosen, choice);
+	}
+	bound = BoundMix(&mix, bound, spread->nodes, &before);
+	if (mix.remote.work.count == 0)
+		return bound;
+
+	chosen = ChoicesOf(&mix.remote, choice);
+	SpreadUnits(&mix.remote.work, mix.keys, spread, loads, chosen);
+	CopyChoices(&mix.remote, chosen, choice);
+
+	if (mix.all.weights &&
+		(int64) mix.all.count * spread->nodes->count <= MAX_SEARCHED_ENTRIES)
+	{
+		Assignment whole = {&mix.all, &before, loads, choice};
+		Load	   goal = HigherLoad(
+				  GoodEnoughLoad(&mix.all, bound.load),
+				  RaiseLoad(bound.load, AllowedImbalance(&mix.remote.work, spread)));
+
+		if (!IsWithin(&whole, goal))
+			SearchTogether(&mix, spread->nodes, &whole, goal);
+	}
+	return bound;
+}
+
+Bound
+BoundUnits(const Units *units, const NodeSet *nodes, const NodeLoads *loads)
+{
+	Bound bound = {NO_LOAD, NO_UNIT};
+	Mix	  mix;
+
+	SortOut(units, &mix);
+	if (mix.pinned.work.count > 0)
+		bound = BoundPinnedUnits(&mix.pinned.work, loads);
+	return BoundMix(&mix, bound, nodes, loads);
+}

@@ -1,0 +1,435 @@
+/*
+ * spread.c
+ *	  Assigning units that any node can read.
+ *
+ * This is consistent hashing with bounded loads (Mirrokni, Thorup and
+ * Zadimoghaddam, 2018).  Every node gets a limit, and each unit takes the first
+ * node with room: one that it lists, its home, or one of its further choices.
+ * Units take their turns in an order drawn from their keys, and the seed is not
+ * used, so the same units on the same nodes always end in the same places.
+ */
+#include "postgres.h"
+
+#include "solver/homes.h"
+#include "solver/key_order.h"
+#include "solver/level.h"
+#include "solver/pinned.h"
+#include "solver/spread.h"
+
+/* The automatic imbalance, for many units with at least so many a node. */
+#define BULK_IMBALANCE (MILLION / 20)
+#define BULK_UNITS_PER_NODE 64
+
+/*
+ * Unequal units never divide exactly.  They may stay on their replicas this far
+ * above an even share, and a search then moves them only for a gain.
+ */
+#define LOCALITY_IMBALANCE (MILLION / 100)
+
+/* Lookups of a home that a unit gets before it compares all open nodes. */
+#define PROBES 4
+
+typedef struct Spreader
+{
+	const SolverWork *work;
+	const uint32	 *keys;
+	NodeLoads		  loads; /* the caller's weights, with a fixed seed */
+	Homes			  homes;
+	int64			 *limit; /* by node */
+	int64 slack; /* the least by which a limit exceeds an even share */
+
+	/*
+	 * Equal units rarely divide evenly.  Rather than fix which nodes get one
+	 * more, the first "spare" to need it may fill up to their ceiling.
+	 */
+	int64 *ceiling;
+	int64  spare;
+
+	NodeIndex *open; /* all nodes with room for the lightest unit */
+	int		   nopen;
+	int64	   lightest;
+} Spreader;
+
+static inline bool
+HasLists(const SolverWork *work)
+{
+	return work->start[work->count] > work->start[0];
+}
+
+int32
+AllowedImbalance(const SolverWork *work, const Spread *spread)
+{
+	if (spread->imbalance != AUTOMATIC_IMBALANCE)
+		return spread->imbalance;
+	if (work->count >= MANY_UNITS &&
+		work->count / spread->nodes->count >= BULK_UNITS_PER_NODE)
+		return BULK_IMBALANCE;
+	return 0;
+}
+
+/* The least load that the largest unit causes on any of the nodes. */
+Bound
+BoundByLargestRemote(const SolverWork *work, const NodeSet *nodes,
+					 const NodeLoads *loads)
+{
+	uint32 largest = 0;
+	int64  weight = WeightOf(work, 0);
+
+	for (uint32 unit = 1; work->weights && unit < work->count; unit++)
+	{
+		if (work->weights[unit] > weight)
+		{
+			largest = unit;
+			weight = work->weights[unit];
+		}
+	}
+	return (Bound){
+		LoadWith(loads,
+				 LeastLoadedNode(loads, nodes->nodes, nodes->count, weight),
+				 weight),
+		largest};
+}
+
+/* Hold equal units to their quotas, if "allowed" is below the best load. */
+static void
+TightenLimits(Spreader *spreader, const Pour *pour, Load allowed)
+{
+	const NodeLoads *loads = &spreader->loads;
+	int64			*quota = AllocArray(int64, loads->nnodes);
+	Load			 highest = PourEvenly(pour, loads, quota);
+
+	for (int i = 0; CompareLoads(allowed, highest) <= 0 && i < pour->nnodes;
+		 i++)
+	{
+		NodeIndex node = pour->nodes[i];
+		Load full = LoadWith(loads, node, quota[node] * pour->piece_weight);
+
+		spreader->limit[node] = full.weight;
+		spreader->ceiling[node] = WeightAtLoad(highest, loads->capacity[node]);
+		if (quota[node] > 0 && CompareLoads(full, highest) == 0)
+		{
+			spreader->limit[node] -= pour->piece_weight;
+			spreader->spare++;
+		}
+	}
+	pfree(quota);
+}
+
+static void
+SetLimits(Spreader *spreader, const Spread *spread)
+{
+	const SolverWork *work = spreader->work;
+	const NodeLoads	 *loads = &spreader->loads;
+	const NodeSet	 *nodes = spread->nodes;
+	int64			  piece = work->weights ? 1 : work->weight;
+	Pour pour = {nodes->nodes, nodes->count, NULL, work->total / piece, piece};
+	Load even = WaterLevel(&pour, loads);
+	Load allowed = RaiseLoad(even, AllowedImbalance(work, spread));
+
+	if (work->weights && HasLists(work))
+	{
+		if (spread->imbalance == AUTOMATIC_IMBALANCE)
+			allowed = HigherLoad(allowed, RaiseLoad(even, LOCALITY_IMBALANCE));
+
+		/* Below a load that cannot be avoided, reading far gains nothing. */
+		allowed =
+			HigherLoad(allowed, BoundByLargestRemote(work, nodes, loads).load);
+	}
+
+	spreader->slack = PG_INT64_MAX;
+	for (int i = 0; i < nodes->count; i++)
+	{
+		NodeIndex node = nodes->nodes[i];
+
+		spreader->limit[node] = WeightAtLoad(allowed, loads->capacity[node]);
+		spreader->slack =
+			Min(spreader->slack, spreader->limit[node] -
+									 WeightAtLoad(even, loads->capacity[node]));
+	}
+	if (work->weights == NULL)
+		TightenLimits(spreader, &pour, allowed);
+}
+
+static inline bool
+HasRoom(const Spreader *spreader, NodeIndex node, int64 weight)
+{
+	weight += spreader->loads.weight[node];
+	return weight <= spreader->limit[node] ||
+		   (spreader->spare > 0 && weight <= spreader->ceiling[node]);
+}
+
+static inline NodeIndex
+Take(Spreader *spreader, NodeIndex node, int64 weight)
+{
+	spreader->loads.weight[node] += weight;
+	if (spreader->loads.weight[node] > spreader->limit[node])
+		spreader->spare--;
+	return node;
+}
+
+/* The key's favourite among the nodes with room, or NO_NODE. */
+static NodeIndex
+BestOpenNode(Spreader *spreader, uint32 key, int64 weight)
+{
+	NodeIndex best = NO_NODE;
+	uint64	  least = PG_UINT64_MAX;
+	int		  kept = 0;
+
+	CHECK_FOR_INTERRUPTS();
+	for (int i = 0; i < spreader->nopen; i++)
+	{
+		NodeIndex node = spreader->open[i];
+
+		if (!HasRoom(spreader, node, spreader->lightest))
+			continue;
+		spreader->open[kept++] = node;
+		if (HasRoom(spreader, node, weight) &&
+			Distaste(&spreader->homes, key, node) < least)
+		{
+			best = node;
+			least = Distaste(&spreader->homes, key, node);
+		}
+	}
+	spreader->nopen = kept;
+	return best;
+}
+
+/* For a unit that fits nowhere: the least resulting load, then its liking. */
+static NodeIndex
+LeastBadNode(const Spreader *spreader, uint32 unit)
+{
+	const SolverWork *work = spreader->work;
+	const Homes		 *homes = &spreader->homes;
+	const NodeLoads	 *loads = &spreader->loads;
+	int64			  weight = WeightOf(work, unit);
+	uint32			  key = spreader->keys[unit];
+	NodeIndex		  best = homes->nodes->nodes[0];
+
+	for (int i = 1; i < homes->nodes->count; i++)
+	{
+		NodeIndex node = homes->nodes->nodes[i];
+		int		  order = CompareLoads(LoadWith(loads, node, weight),
+									   LoadWith(loads, best, weight));
+
+		if (order < 0 || (order == 0 && Distaste(homes, key, node) <
+											Distaste(homes, key, best)))
+			best = node;
+	}
+	for (uint32 i = 0; i < ListLength(work, unit); i++)
+	{
+		NodeIndex node = ListOf(work, unit)[i];
+
+		if (CompareLoads(LoadWith(loads, node, weight),
+						 LoadWith(loads, best, weight)) == 0)
+			return node;
+	}
+	return best;
+}
+
+static inline NodeIndex
+ChooseNode(Spreader *spreader, uint32 unit, uint32 key, int64 weight)
+{
+	const SolverWork *work = spreader->work;
+	uint32			  probe = key;
+	NodeIndex		  node;
+
+	for (uint32 i = 0; HasLists(work) && i < ListLength(work, unit); i++)
+		if (HasRoom(spreader, ListOf(work, unit)[i], weight))
+			return ListOf(work, unit)[i];
+
+	for (int round = 0; round < PROBES; round++)
+	{
+		node = HomeOf(&spreader->homes, probe);
+		if (HasRoom(spreader, node, weight))
+			return node;
+		probe = MixPair(key, round);
+	}
+	node = BestOpenNode(spreader, key, weight);
+	return node != NO_NODE ? node : LeastBadNode(spreader, unit);
+}
+
+/*
+ * Send every unit home.  Where they do not all fit, leave the node as it was,
+ * and list its units in "crowded".  Returns how many those are.
+ */
+static uint32
+FillUncrowdedHomes(Spreader *spreader, uint32 *crowded, NodeIndex *choice)
+{
+	const SolverWork work = *spreader->work;
+	const Homes		 homes = spreader->homes;
+	const uint32	*keys = spreader->keys;
+	int64			*weight = spreader->loads.weight;
+	int64			*demand = AllocZeroArray(int64, spreader->loads.nnodes);
+	uint32			 count = 0;
+
+	for (uint32 unit = 0; unit < work.count; unit++)
+	{
+		NodeIndex home = HomeOf(&homes, keys[unit]);
+
+		CHECK_FOR_INTERRUPTS_AT(unit);
+		choice[unit] = home;
+		demand[home] += WeightOf(&work, unit);
+	}
+	for (int i = 0; i < homes.nodes->count; i++)
+	{
+		NodeIndex node = homes.nodes->nodes[i];
+
+		if (weight[node] + demand[node] <= spreader->limit[node])
+		{
+			weight[node] += demand[node];
+			demand[node] = 0;
+		}
+	}
+	for (uint32 unit = 0; unit < work.count; unit++)
+	{
+		crowded[count] = unit;
+		count += demand[choice[unit]] > 0;
+	}
+	pfree(demand);
+	return count;
+}
+
+/*
+ * Let every unit try its home before any looks elsewhere.  That moves fewer
+ * units, and only those of crowded homes need sorting.  Returns the units left
+ * over, in order; or NULL, having placed none, if one of them is so large that
+ * it might then fit nowhere.
+ */
+static uint32 *
+PlaceAtHome(Spreader *spreader, NodeIndex *choice, uint32 *left)
+{
+	const SolverWork *work = spreader->work;
+	NodeLoads		  before = CopyLoads(&spreader->loads);
+	uint32			 *order = AllocArray(uint32, work->count);
+	uint32			  count = FillUncrowdedHomes(spreader, order, choice);
+
+	SortUnitsByKey(work, spreader->keys, order, count);
+	*left = 0;
+	for (uint32 i = 0; i < count; i++)
+	{
+		uint32 unit = order[i];
+		int64  weight = WeightOf(work, unit);
+
+		if (HasRoom(spreader, choice[unit], weight))
+			Take(spreader, choice[unit], weight);
+		else if (work->weights == NULL || weight <= spreader->slack)
+			order[(*left)++] = unit;
+		else
+		{
+			memcpy(spreader->loads.weight, before.weight,
+				   sizeof(int64) * before.nnodes);
+			pfree(order);
+			return NULL;
+		}
+	}
+	return order;
+}
+
+/*
+ * Balance the units that list nodes as if they were pinned there, and keep the
+ * choices that have room.  Leaves the other units in "order", and counts them.
+ */
+static uint32
+PlaceLocalUnits(Spreader *spreader, uint32 *order, NodeIndex *choice)
+{
+	const SolverWork *work = spreader->work;
+	uint32			 *listing = AllocArray(uint32, work->count);
+	NodeIndex		 *local = AllocArray(NodeIndex, work->count);
+	NodeLoads		  trial = CopyLoads(&spreader->loads);
+	SolverWork		  pinned;
+	uint32			  count = 0;
+	uint32			  left = 0;
+
+	for (uint32 i = 0; i < work->count; i++)
+		if (ListLength(work, order[i]) > 0)
+			listing[count++] = order[i];
+	pinned = SelectWork(work, listing, count);
+	AssignPinnedUnits(&pinned, &trial, local);
+
+	for (uint32 i = 0, next = 0; i < work->count; i++)
+	{
+		uint32 unit = order[i];
+		bool   listed = next < count && listing[next] == unit;
+
+		if (listed && HasRoom(spreader, local[next], WeightOf(&pinned, next)))
+			choice[unit] = Take(spreader, local[next], WeightOf(&pinned, next));
+		else
+			order[left++] = unit;
+		next += listed;
+	}
+	pfree(listing);
+	pfree(local);
+	return left;
+}
+
+static void
+PlaceInOrder(Spreader *spreader, const uint32 *order, uint32 count,
+			 NodeIndex *choice)
+{
+	const SolverWork *work = spreader->work;
+	const uint32	 *keys = spreader->keys;
+
+	for (uint32 i = 0; i < count; i++)
+	{
+		uint32	  unit = order[i];
+		int64	  weight = WeightOf(work, unit);
+		NodeIndex node;
+
+		CHECK_FOR_INTERRUPTS_AT(i);
+		if (i + LOOKAHEAD < count)
+		{
+			Prefetch(&keys[order[i + LOOKAHEAD]]);
+			Prefetch(&choice[order[i + LOOKAHEAD]]);
+			if (work->weights)
+				Prefetch(&work->weights[order[i + LOOKAHEAD]]);
+		}
+
+		/* Repeats of a key need not each search for the same node. */
+		if (i > 0 && keys[order[i - 1]] == keys[unit] && !HasLists(work) &&
+			HasRoom(spreader, choice[order[i - 1]], weight))
+			node = choice[order[i - 1]];
+		else
+			node = ChooseNode(spreader, unit, keys[unit], weight);
+		choice[unit] = Take(spreader, node, weight);
+	}
+}
+
+/*
+ * Set choice[unit] to one of spread->nodes, and add the weights to "loads".
+ * The nodes that a unit lists, if any, must be among them.
+ */
+void
+SpreadUnits(const SolverWork *work, const uint32 *keys, const Spread *spread,
+			NodeLoads *loads, NodeIndex *choice)
+{
+	const NodeSet *nodes = spread->nodes;
+	Spreader	   spreader = {
+			  .work = work,
+			  .keys = keys,
+			  .loads = {loads->nnodes, loads->capacity, loads->weight, 0},
+			  .limit = AllocZeroArray(int64, loads->nnodes),
+			  .ceiling = AllocZeroArray(int64, loads->nnodes),
+			  .open = AllocArray(NodeIndex, nodes->count),
+			  .nopen = nodes->count,
+			  .lightest = work->weight,
+	  };
+	uint32 *order = NULL;
+	uint32	count;
+
+	memcpy(spreader.open, nodes->nodes, sizeof(NodeIndex) * nodes->count);
+	for (uint32 unit = 0; work->weights && unit < work->count; unit++)
+		spreader.lightest = Min(spreader.lightest, work->weights[unit]);
+	SetLimits(&spreader, spread);
+	StartHomes(&spreader.homes, nodes, spread->identities, loads, work->count);
+
+	if (!HasLists(work) && (work->weights == NULL || spreader.slack > 0))
+		order = PlaceAtHome(&spreader, choice, &count);
+	if (order == NULL)
+	{
+		order = OrderByKey(work, keys);
+		count = HasLists(work) ? PlaceLocalUnits(&spreader, order, choice)
+							   : work->count;
+	}
+	PlaceInOrder(&spreader, order, count, choice);
+	pfree(order);
+}

@@ -1,0 +1,26 @@
+/*
+ * spread.h
+ *	  Assigning units that any node can read.
+ */
+#ifndef SCHEDULER_SOLVER_SPREAD_H
+#define SCHEDULER_SOLVER_SPREAD_H
+
+#include "solver/work.h"
+
+#define AUTOMATIC_IMBALANCE (-1)
+
+typedef struct Spread
+{
+	const NodeSet *nodes;
+	const uint64  *identities; /* by node: a hash that outlasts its position */
+	int32		   imbalance;  /* allowed above an even load, in millionths */
+} Spread;
+
+extern int32 AllowedImbalance(const SolverWork *work, const Spread *spread);
+extern Bound BoundByLargestRemote(const SolverWork *work, const NodeSet *nodes,
+								  const NodeLoads *loads);
+extern void	 SpreadUnits(const SolverWork *work, const uint32 *keys,
+						 const Spread *spread, NodeLoads *loads,
+						 NodeIndex *choice);
+
+#endif
