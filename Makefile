@@ -1,9 +1,12 @@
 EXTENSION = scheduler
-EXTVERSION = 0.1.0
+EXTVERSION = 0.2.0
 
 MODULE_big = scheduler
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c src/*/*/*.c src/*/*/*/*.c)))
-DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
+INSTALL_SQL = sql/$(EXTENSION)--$(EXTVERSION).sql
+UPDATE_SQL = sql/$(EXTENSION)--0.1.0--$(EXTVERSION).sql
+DATA = sql/$(EXTENSION)--0.1.0.sql
+DATA_built = $(INSTALL_SQL) $(UPDATE_SQL)
 
 names = $(basename $(notdir $(sort $(wildcard $(1)))))
 
@@ -21,6 +24,11 @@ EXTRA_CLEAN = $(foreach suffix,d gcda gcno,$(OBJS:.o=.$(suffix))) \
 # Nothing here is called per row, so bitcode for the JIT would buy nothing.
 override with_llvm = no
 
+# Our own Asserts work in any server.  The sanitized build runs them too.
+ifneq ($(ASSERT)$(SANITIZE),)
+PG_CPPFLAGS += -DUSE_ASSERT_CHECKING
+endif
+
 ifdef SANITIZE
 PG_CFLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g \
 	-include test/sanitize/palloc_guard.h
@@ -32,7 +40,13 @@ PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-$(DATA_built): $(sort $(wildcard sql/extension/*.sql)) sql/extension
+# Both scripts have the parts in sql/extension, among their own, in name order.
+parts = $(foreach name,$(sort $(call names,sql/extension/*.sql sql/$(1)/*.sql)), \
+	$(wildcard sql/$(1)/$(name).sql sql/extension/$(name).sql))
+
+$(INSTALL_SQL): $(call parts,install) sql/install
+$(UPDATE_SQL): $(call parts,update) sql/update
+$(DATA_built): sql/extension
 	cat $(filter %.sql,$^) > $@
 
 # Rebuild when a header, the server or a compiler flag changes.

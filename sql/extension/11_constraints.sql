@@ -4,7 +4,7 @@
 -- foreign keys, they run with the owner's rights.
 --
 
-CREATE FUNCTION scheduler._check_nodes() RETURNS trigger
+CREATE OR REPLACE FUNCTION scheduler._check_nodes() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	-- The span of the ids bounds their number, and costs no scan.
@@ -19,10 +19,10 @@ BEGIN
 END
 $$;
 
-CREATE TRIGGER check_insert AFTER INSERT ON scheduler.nodes
+CREATE OR REPLACE TRIGGER check_insert AFTER INSERT ON scheduler.nodes
 	EXECUTE FUNCTION scheduler._check_nodes();
 
-CREATE FUNCTION scheduler._default_distribution() RETURNS trigger
+CREATE OR REPLACE FUNCTION scheduler._default_distribution() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	NEW.distribution := CASE WHEN NEW.bucket_count IS NULL AND NEW.colocation_group IS NULL
@@ -31,14 +31,14 @@ BEGIN
 END
 $$;
 
-CREATE TRIGGER default_distribution BEFORE INSERT ON scheduler.relations
+CREATE OR REPLACE TRIGGER default_distribution BEFORE INSERT ON scheduler.relations
 	FOR EACH ROW WHEN (NEW.distribution IS NULL)
 	EXECUTE FUNCTION scheduler._default_distribution();
 
 -- Like a column's default, it applies to a load that skips the checks.
 ALTER TABLE scheduler.relations ENABLE ALWAYS TRIGGER default_distribution;
 
-CREATE FUNCTION scheduler._bucket_fault(distribution text, relation_bucket_count integer,
+CREATE OR REPLACE FUNCTION scheduler._bucket_fault(distribution text, relation_bucket_count integer,
 										bucket integer, bucket_count integer)
 RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
 -- A parsed body needs no search_path, and so can be inlined.
@@ -52,7 +52,7 @@ RETURN CASE
 			|| (coalesce(bucket_count, relation_bucket_count) - 1)::text || '.'
 END;
 
-CREATE FUNCTION scheduler._check_relations() RETURNS trigger
+CREATE OR REPLACE FUNCTION scheduler._check_relations() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	bad record;
@@ -93,14 +93,14 @@ BEGIN
 END
 $$;
 
-CREATE TRIGGER check_insert AFTER INSERT ON scheduler.relations
+CREATE OR REPLACE TRIGGER check_insert AFTER INSERT ON scheduler.relations
 	REFERENCING NEW TABLE AS new_rows
 	EXECUTE FUNCTION scheduler._check_relations();
-CREATE TRIGGER check_update AFTER UPDATE ON scheduler.relations
+CREATE OR REPLACE TRIGGER check_update AFTER UPDATE ON scheduler.relations
 	REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows
 	EXECUTE FUNCTION scheduler._check_relations();
 
-CREATE FUNCTION scheduler._check_shards() RETURNS trigger
+CREATE OR REPLACE FUNCTION scheduler._check_shards() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	r record;
@@ -133,19 +133,12 @@ BEGIN
 END
 $$;
 
--- Makes these key columns, so that FOR KEY SHARE blocks their update and no other.
-ALTER TABLE scheduler.relations ADD CONSTRAINT relations_bucketing_key
-	UNIQUE (relation_id, distribution, bucket_count);
-
-CREATE TRIGGER check_insert AFTER INSERT ON scheduler.shards
+CREATE OR REPLACE TRIGGER check_insert AFTER INSERT ON scheduler.shards
 	REFERENCING NEW TABLE AS new_rows
 	EXECUTE FUNCTION scheduler._check_shards();
-CREATE TRIGGER check_update AFTER UPDATE ON scheduler.shards
+CREATE OR REPLACE TRIGGER check_update AFTER UPDATE ON scheduler.shards
 	REFERENCING NEW TABLE AS new_rows
 	EXECUTE FUNCTION scheduler._check_shards();
-
-REVOKE ALL ON FUNCTION scheduler._check_nodes, scheduler._check_relations, scheduler._check_shards
-	FROM PUBLIC;
 
 COMMENT ON FUNCTION scheduler._check_nodes IS 'internal: enforces the limit on nodes';
 COMMENT ON FUNCTION scheduler._default_distribution IS 'internal: fills in a distribution that was left out';
@@ -161,7 +154,7 @@ COMMENT ON FUNCTION scheduler._check_shards IS 'internal: checks changed shards 
 -- alone in its transaction, since they stay off until that ends.
 --
 
-CREATE FUNCTION scheduler._trust_restore() RETURNS trigger
+CREATE OR REPLACE FUNCTION scheduler._trust_restore() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	is_empty boolean;
@@ -180,9 +173,9 @@ $$;
 
 COMMENT ON FUNCTION scheduler._trust_restore IS 'internal: lets pg_restore load the tables in any order';
 
-CREATE TRIGGER trust_restore BEFORE INSERT ON scheduler.shards
+CREATE OR REPLACE TRIGGER trust_restore BEFORE INSERT ON scheduler.shards
 	WHEN (pg_catalog.current_setting('search_path') = '')
 	EXECUTE FUNCTION scheduler._trust_restore();
-CREATE TRIGGER trust_restore BEFORE INSERT ON scheduler.replicas
+CREATE OR REPLACE TRIGGER trust_restore BEFORE INSERT ON scheduler.replicas
 	WHEN (pg_catalog.current_setting('search_path') = '')
 	EXECUTE FUNCTION scheduler._trust_restore();

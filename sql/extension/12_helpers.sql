@@ -2,7 +2,7 @@
 -- Helpers that change the catalog by name.
 --
 
-CREATE FUNCTION scheduler._node_id(name text) RETURNS bigint
+CREATE OR REPLACE FUNCTION scheduler._node_id(name text) RETURNS bigint
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	id bigint := (SELECT n.node_id FROM scheduler.nodes n WHERE n.name = _node_id.name);
@@ -16,7 +16,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler._node_id IS 'internal: the id of a node that must exist';
 
-CREATE FUNCTION scheduler._relation(name text) RETURNS scheduler.relations
+CREATE OR REPLACE FUNCTION scheduler._relation(name text) RETURNS scheduler.relations
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	relation scheduler.relations;
@@ -32,7 +32,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler._relation IS 'internal: the row of a relation that must exist';
 
-CREATE FUNCTION scheduler.add_node(
+CREATE OR REPLACE FUNCTION scheduler.add_node(
 	name text,
 	host text DEFAULT NULL,
 	port integer DEFAULT NULL,
@@ -56,7 +56,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler.add_node IS 'adds a node and returns its id';
 
-CREATE FUNCTION scheduler.set_node_state(name text, state text) RETURNS void
+CREATE OR REPLACE FUNCTION scheduler.set_node_state(name text, state text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	id bigint := scheduler._node_id(name);
@@ -72,7 +72,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler.set_node_state IS 'marks a node active, draining, blacklisted or down';
 
-CREATE FUNCTION scheduler.remove_node(name text) RETURNS void
+CREATE OR REPLACE FUNCTION scheduler.remove_node(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	id bigint := scheduler._node_id(name);
@@ -104,7 +104,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler.remove_node IS 'removes a node and its replicas, unless one is a shard''s last';
 
-CREATE FUNCTION scheduler.add_shard(
+CREATE OR REPLACE FUNCTION scheduler.add_shard(
 	relation text,
 	bucket integer DEFAULT NULL,
 	path text DEFAULT NULL,
@@ -136,7 +136,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler.add_shard IS 'records a shard and the nodes that hold it, and returns its id';
 
-CREATE FUNCTION scheduler.move_replica(relation text, shard_id bigint, from_node text, to_node text)
+CREATE OR REPLACE FUNCTION scheduler.move_replica(relation text, shard_id bigint, from_node text, to_node text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	id bigint := (scheduler._relation(relation)).relation_id;

@@ -5,13 +5,13 @@
 -- expects one row where there are thousands, so nested loops are turned off.
 --
 
-CREATE FUNCTION scheduler._spread_replicas(zones integer[], racks integer[], shards integer, replicas integer)
+CREATE OR REPLACE FUNCTION scheduler._spread_replicas(zones integer[], racks integer[], shards integer, replicas integer)
 RETURNS TABLE (shard integer, node integer)
 AS 'MODULE_PATHNAME', 'scheduler_spread_replicas' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
 COMMENT ON FUNCTION scheduler._spread_replicas IS 'internal: deals replicas to nodes, given each node''s zone and rack number';
 
-CREATE FUNCTION scheduler._even_layout(relation scheduler.relations, buckets integer, replicas integer)
+CREATE OR REPLACE FUNCTION scheduler._even_layout(relation scheduler.relations, buckets integer, replicas integer)
 RETURNS TABLE (bucket integer, node_id bigint)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
 DECLARE
@@ -54,7 +54,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler._even_layout IS 'internal: nodes for each bucket of a new relation';
 
-CREATE FUNCTION scheduler._copied_layout(model scheduler.relations, replicas integer)
+CREATE OR REPLACE FUNCTION scheduler._copied_layout(model scheduler.relations, replicas integer)
 RETURNS TABLE (bucket integer, node_id bigint)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
 DECLARE
@@ -92,7 +92,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler._copied_layout IS 'internal: the nodes that hold each bucket of a relation';
 
-CREATE FUNCTION scheduler._colocation_group(relation text) RETURNS text
+CREATE OR REPLACE FUNCTION scheduler._colocation_group(relation text) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	model scheduler.relations := scheduler._relation(relation);
@@ -119,7 +119,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler._colocation_group IS 'internal: a relation''s colocation group, founded if it has none';
 
-CREATE FUNCTION scheduler.add_relation(
+CREATE OR REPLACE FUNCTION scheduler.add_relation(
 	name text,
 	buckets integer DEFAULT NULL,
 	replicas integer DEFAULT NULL,

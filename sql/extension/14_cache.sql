@@ -2,16 +2,7 @@
 -- The stamps that version the catalog, and the cache that relies on them.
 --
 
--- Not dumped: restoring the catalog's rows stamps them afresh.
-CREATE TABLE scheduler._stamps (
-	relation_id bigint,
-	stamp bigint,
-	PRIMARY KEY (relation_id, stamp)
-);
-
-COMMENT ON TABLE scheduler._stamps IS 'internal: a random value from each recent writer of a relation or of the nodes';
-
-CREATE FUNCTION scheduler._refuse_write() RETURNS trigger
+CREATE OR REPLACE FUNCTION scheduler._refuse_write() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	RAISE insufficient_privilege USING
@@ -21,22 +12,22 @@ $$;
 
 COMMENT ON FUNCTION scheduler._refuse_write IS 'internal: keeps SQL from changing the stamps, whatever has been granted';
 
-CREATE TRIGGER refuse_write BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON scheduler._stamps
+CREATE OR REPLACE TRIGGER refuse_write BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON scheduler._stamps
 	EXECUTE FUNCTION scheduler._refuse_write();
 
-CREATE FUNCTION scheduler._stamp() RETURNS trigger
+CREATE OR REPLACE FUNCTION scheduler._stamp() RETURNS trigger
 AS 'MODULE_PATHNAME', 'scheduler_stamp' LANGUAGE c;
 
 COMMENT ON FUNCTION scheduler._stamp IS 'internal: stamps the relation of a changed row';
 
-CREATE FUNCTION scheduler._is_stamped(relation_id bigint) RETURNS boolean
+CREATE OR REPLACE FUNCTION scheduler._is_stamped(relation_id bigint) RETURNS boolean
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 	SELECT EXISTS (SELECT FROM scheduler._stamps s WHERE s.relation_id = $1)
 $$;
 
 COMMENT ON FUNCTION scheduler._is_stamped IS 'internal: whether a relation can be cached';
 
-CREATE FUNCTION scheduler.repair_cache() RETURNS void
+CREATE OR REPLACE FUNCTION scheduler.repair_cache() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	t text;
@@ -59,21 +50,19 @@ $$;
 
 COMMENT ON FUNCTION scheduler.repair_cache IS 'restores the triggers and stamps that caching needs';
 
-REVOKE ALL ON FUNCTION scheduler._stamp, scheduler.repair_cache FROM PUBLIC;
-
 SELECT scheduler.repair_cache();
 
-CREATE FUNCTION scheduler._cache_stats()
+CREATE OR REPLACE FUNCTION scheduler._cache_stats()
 RETURNS TABLE (entries bigint, bytes bigint, hits bigint, misses bigint, bypasses bigint, evictions bigint)
 AS 'MODULE_PATHNAME', 'scheduler_cache_stats' LANGUAGE c PARALLEL RESTRICTED ROWS 1;
 
 COMMENT ON FUNCTION scheduler._cache_stats IS 'internal: the row of cache_stats';
 
-CREATE VIEW scheduler.cache_stats AS SELECT * FROM scheduler._cache_stats();
+CREATE OR REPLACE VIEW scheduler.cache_stats AS SELECT * FROM scheduler._cache_stats();
 
 COMMENT ON VIEW scheduler.cache_stats IS 'the size and use of the cache of shard maps, over all databases';
 
-CREATE FUNCTION scheduler.bucket_hosts(relation text, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.bucket_hosts(relation text, options jsonb DEFAULT '{}')
 RETURNS TABLE (bucket integer, node_ids bigint[], nodes text[])
 AS 'MODULE_PATHNAME', 'scheduler_bucket_hosts' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
 

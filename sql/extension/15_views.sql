@@ -3,7 +3,7 @@
 -- they show no more than the tables would.
 --
 
-CREATE VIEW scheduler.shard_placements WITH (security_invoker) AS
+CREATE OR REPLACE VIEW scheduler.shard_placements WITH (security_invoker) AS
 SELECT r.name AS relation, s.shard_id, s.partition_name, s.bucket, s.bytes, s.row_count, s.path,
 	   n.node_id, n.name AS node, n.host, n.port, n.location, n.state, p.healthy
 FROM scheduler.replicas p
@@ -13,7 +13,7 @@ JOIN scheduler.nodes n USING (node_id);
 
 COMMENT ON VIEW scheduler.shard_placements IS 'one row per replica, with names';
 
-CREATE VIEW scheduler.node_summary WITH (security_invoker) AS
+CREATE OR REPLACE VIEW scheduler.node_summary WITH (security_invoker) AS
 SELECT n.node_id, n.name AS node, n.host, n.port, n.role, n.state, n.location, n.capacity,
 	   coalesce(held.relation_count, 0) AS relation_count,
 	   coalesce(held.replica_count, 0) AS replica_count,
@@ -27,7 +27,7 @@ LEFT JOIN (SELECT node_id, count(DISTINCT relation_id) AS relation_count, count(
 
 COMMENT ON VIEW scheduler.node_summary IS 'one row per node, with what it stores';
 
-CREATE VIEW scheduler.problems (problem, relation, shard_id, bucket, node, detail)
+CREATE OR REPLACE VIEW scheduler.problems (problem, relation, shard_id, bucket, node, detail)
 WITH (security_invoker) AS
 WITH stored AS NOT MATERIALIZED (
 	SELECT r.relation_id, r.name AS relation, r.distribution, r.colocation_group, s.shard_id, s.bucket,

@@ -1,6 +1,6 @@
 -- Scheduling a plan.  Each function computes the same schedule, so their rows join.
 
-CREATE FUNCTION scheduler.fragments(plan jsonb, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.fragments(plan jsonb, options jsonb DEFAULT '{}')
 RETURNS TABLE (
 	fragment_id integer, partitioning text, method text, instance_count integer,
 	dop integer, wave integer, phase integer, buffer_type text,
@@ -10,7 +10,7 @@ LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 10;
 COMMENT ON FUNCTION scheduler.fragments IS
 	'each fragment of a plan: how it was placed, and when it starts';
 
-CREATE FUNCTION scheduler.instances(plan jsonb, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.instances(plan jsonb, options jsonb DEFAULT '{}')
 RETURNS TABLE (
 	fragment_id integer, instance_no integer, instance_id uuid, node_id bigint,
 	node text, host text, port integer, dop integer, buckets integer[],
@@ -20,7 +20,7 @@ LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 100;
 COMMENT ON FUNCTION scheduler.instances IS
 	'each instance of a plan''s fragments: its node, and what it reads';
 
-CREATE FUNCTION scheduler.splits(plan jsonb, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.splits(plan jsonb, options jsonb DEFAULT '{}')
 RETURNS TABLE (
 	fragment_id integer, instance_no integer, node_id bigint, node text,
 	scan_id integer, relation text, shard_id bigint, bucket integer, path text,
@@ -31,7 +31,7 @@ LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 1000;
 COMMENT ON FUNCTION scheduler.splits IS
 	'each split that a plan reads, with the instance that reads it';
 
-CREATE FUNCTION scheduler.exchanges(plan jsonb, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.exchanges(plan jsonb, options jsonb DEFAULT '{}')
 RETURNS TABLE (
 	fragment_id integer, exchange_id integer, type text, senders integer,
 	dop integer)
@@ -40,7 +40,7 @@ LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 10;
 COMMENT ON FUNCTION scheduler.exchanges IS
 	'each exchange of a plan, with the number of senders that it waits for';
 
-CREATE FUNCTION scheduler.destinations(plan jsonb, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.destinations(plan jsonb, options jsonb DEFAULT '{}')
 RETURNS TABLE (
 	fragment_id integer, from_instance_no integer, exchange_id integer,
 	ordinal integer, to_fragment_id integer, to_instance_no integer,
@@ -51,7 +51,7 @@ LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 100;
 COMMENT ON FUNCTION scheduler.destinations IS
 	'where each fragment of a plan sends its rows';
 
-CREATE FUNCTION scheduler.node_loads(plan jsonb, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.node_loads(plan jsonb, options jsonb DEFAULT '{}')
 RETURNS TABLE (
 	node_id bigint, node text, instance_count integer, split_count bigint,
 	bytes bigint, load double precision, lower_bound double precision)
@@ -60,14 +60,14 @@ LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 100;
 COMMENT ON FUNCTION scheduler.node_loads IS
 	'each eligible node''s share of a plan, beside the least that the busiest can have';
 
-CREATE FUNCTION scheduler.schedule(plan jsonb, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.schedule(plan jsonb, options jsonb DEFAULT '{}')
 RETURNS jsonb
 AS 'MODULE_PATHNAME', 'scheduler_schedule'
 LANGUAGE C STABLE STRICT PARALLEL RESTRICTED COST 1000;
 COMMENT ON FUNCTION scheduler.schedule IS
 	'a plan''s whole schedule as one document, for an engine to deploy from';
 
-CREATE FUNCTION scheduler.explain(plan jsonb, options jsonb DEFAULT '{}', format text DEFAULT 'text')
+CREATE OR REPLACE FUNCTION scheduler.explain(plan jsonb, options jsonb DEFAULT '{}', format text DEFAULT 'text')
 RETURNS text
 AS 'MODULE_PATHNAME', 'scheduler_explain'
 LANGUAGE C STABLE STRICT PARALLEL RESTRICTED COST 1000;

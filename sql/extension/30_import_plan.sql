@@ -2,13 +2,13 @@
 -- Plans from the engines' own text.
 --
 
-CREATE FUNCTION scheduler.import_plan(text text) RETURNS jsonb
+CREATE OR REPLACE FUNCTION scheduler.import_plan(text text) RETURNS jsonb
 AS 'MODULE_PATHNAME', 'scheduler_import_plan'
 LANGUAGE C STABLE STRICT PARALLEL SAFE;
 
 COMMENT ON FUNCTION scheduler.import_plan IS 'turns the EXPLAIN of StarRocks, Trino or Presto into a plan';
 
-CREATE FUNCTION scheduler._has_relation(relation text, in_group boolean) RETURNS boolean
+CREATE OR REPLACE FUNCTION scheduler._has_relation(relation text, in_group boolean) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT EXISTS (SELECT FROM scheduler.relations
 				   WHERE name = relation AND (colocation_group IS NOT NULL OR NOT in_group))
@@ -16,7 +16,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler._has_relation IS 'internal: whether the catalog has a relation, perhaps in a colocation group';
 
-CREATE FUNCTION scheduler._shard_count(relation text) RETURNS bigint
+CREATE OR REPLACE FUNCTION scheduler._shard_count(relation text) RETURNS bigint
 LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT (SELECT count(*) FROM scheduler.shards s WHERE s.relation_id = r.relation_id)
 	FROM scheduler.relations r WHERE name = relation
@@ -27,7 +27,7 @@ COMMENT ON FUNCTION scheduler._shard_count IS 'internal: how many shards a relat
 -- A scan reads the same buckets of each of its partitions.  So if the listed
 -- shards touch as many partitions as it reads, those are the ones, and
 -- likewise for buckets where all partitions are bucketed alike.
-CREATE FUNCTION scheduler._settle_scan(
+CREATE OR REPLACE FUNCTION scheduler._settle_scan(
 	relation text, listed bigint[], partition_count integer, shard_count integer,
 	OUT partitions text[], OUT buckets integer[], OUT complete boolean)
 LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$

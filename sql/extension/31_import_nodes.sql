@@ -2,7 +2,7 @@
 -- Nodes from the engines' own listings.
 --
 
-CREATE FUNCTION scheduler._read_nodes(text text)
+CREATE OR REPLACE FUNCTION scheduler._read_nodes(text text)
 RETURNS TABLE (line integer, node_id bigint, name text, host text, port integer,
 			   exchange_port integer, role text, state text, cores integer, location text)
 AS 'MODULE_PATHNAME', 'scheduler_read_nodes'
@@ -11,7 +11,7 @@ LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION scheduler._read_nodes IS 'internal: the rows of a listing of nodes';
 
 -- A plan made while the table was empty would scan it for each node.
-CREATE FUNCTION scheduler.import_nodes(text text) RETURNS integer
+CREATE OR REPLACE FUNCTION scheduler.import_nodes(text text) RETURNS integer
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
 	listed record;

@@ -2,7 +2,7 @@
 -- Shards and replicas from StarRocks' listings of tablets.
 --
 
-CREATE FUNCTION scheduler._read_tablets(text text,
+CREATE OR REPLACE FUNCTION scheduler._read_tablets(text text,
 	OUT shard_ids bigint[], OUT bytes bigint[], OUT row_counts bigint[],
 	OUT replica_shard_ids bigint[], OUT node_ids bigint[], OUT healthy boolean[], OUT lines bigint[],
 	OUT last_line integer)
@@ -13,7 +13,7 @@ COMMENT ON FUNCTION scheduler._read_tablets IS 'internal: a listing of tablets a
 
 -- Finds or adds the relation, locks it against other imports, and returns its
 -- row as it is to be.  The row is stored later, once the old shards are gone.
-CREATE FUNCTION scheduler._relation_for_import(
+CREATE OR REPLACE FUNCTION scheduler._relation_for_import(
 	relation text, bucket_count integer, partition_name text, colocate_with text)
 RETURNS scheduler.relations LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -55,7 +55,7 @@ COMMENT ON FUNCTION scheduler._relation_for_import IS 'internal: the row that a 
 
 -- Only rows that differ are written, so importing the same text changes nothing.
 -- Nested loops are off because a cached plan takes every array to be short.
-CREATE FUNCTION scheduler.import_shards(
+CREATE OR REPLACE FUNCTION scheduler.import_shards(
 	relation text,
 	text text,
 	bucket_count integer DEFAULT NULL,

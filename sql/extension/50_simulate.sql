@@ -1,7 +1,7 @@
 
 -- Simulation
 
-CREATE FUNCTION scheduler.simulate(workload jsonb, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.simulate(workload jsonb, options jsonb DEFAULT '{}')
 RETURNS TABLE (
     query_no integer, query text, fragment_id integer, instance_no integer,
     node_id bigint, node text, runner integer,
@@ -15,7 +15,7 @@ LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
 COMMENT ON FUNCTION scheduler.simulate(jsonb, jsonb)
 IS 'runs a workload on a virtual clock: one row per quantum';
 
-CREATE FUNCTION scheduler.simulate_queries(workload jsonb, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.simulate_queries(workload jsonb, options jsonb DEFAULT '{}')
 RETURNS TABLE (
     query_no integer, query text, state text,
     arrival_ms double precision, start_ms double precision,
@@ -26,14 +26,14 @@ LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
 COMMENT ON FUNCTION scheduler.simulate_queries(jsonb, jsonb)
 IS 'runs a workload on a virtual clock: one row per query';
 
-CREATE FUNCTION scheduler.simulate_trace(workload jsonb, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.simulate_trace(workload jsonb, options jsonb DEFAULT '{}')
 RETURNS jsonb
 AS 'MODULE_PATHNAME', 'scheduler_simulate_trace'
 LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
 COMMENT ON FUNCTION scheduler.simulate_trace(jsonb, jsonb)
 IS 'runs a workload on a virtual clock: a timeline in the Trace Event format';
 
-CREATE FUNCTION scheduler.simulate_worker(scenario jsonb)
+CREATE OR REPLACE FUNCTION scheduler.simulate_worker(scenario jsonb)
 RETURNS TABLE (
     split text, start_ms bigint, end_ms bigint,
     level integer, priority_ns bigint,

@@ -2,18 +2,18 @@
 -- Live queries.  Their state is in the service, a background worker.
 --
 
-CREATE FUNCTION scheduler.submit(plan jsonb, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.submit(plan jsonb, options jsonb DEFAULT '{}')
 RETURNS uuid
 AS 'MODULE_PATHNAME', 'scheduler_submit' LANGUAGE C;
 COMMENT ON FUNCTION scheduler.submit IS 'start a query from a plan';
 
-CREATE FUNCTION scheduler.submit_items(keys text[], weights bigint[] DEFAULT NULL,
+CREATE OR REPLACE FUNCTION scheduler.submit_items(keys text[], weights bigint[] DEFAULT NULL,
 	options jsonb DEFAULT '{}')
 RETURNS uuid
 AS 'MODULE_PATHNAME', 'scheduler_submit_items' LANGUAGE C;
 COMMENT ON FUNCTION scheduler.submit_items IS 'start a query from a list of jobs that any node can do';
 
-CREATE FUNCTION scheduler.add_splits(query_id uuid, scan_id integer, paths text[],
+CREATE OR REPLACE FUNCTION scheduler.add_splits(query_id uuid, scan_id integer, paths text[],
 	bytes bigint[] DEFAULT NULL,
 	buckets integer[] DEFAULT NULL,
 	hosts text[] DEFAULT NULL,
@@ -22,22 +22,22 @@ RETURNS integer
 AS 'MODULE_PATHNAME', 'scheduler_add_splits' LANGUAGE C;
 COMMENT ON FUNCTION scheduler.add_splits IS 'feed an open scan, and count the paths that were new';
 
-CREATE FUNCTION scheduler.no_more_splits(query_id uuid, scan_id integer)
+CREATE OR REPLACE FUNCTION scheduler.no_more_splits(query_id uuid, scan_id integer)
 RETURNS void
 AS 'MODULE_PATHNAME', 'scheduler_no_more_splits' LANGUAGE C;
 COMMENT ON FUNCTION scheduler.no_more_splits IS 'close an open scan';
 
-CREATE FUNCTION scheduler.wait_query(query_id uuid, timeout interval DEFAULT '1 minute')
+CREATE OR REPLACE FUNCTION scheduler.wait_query(query_id uuid, timeout interval DEFAULT '1 minute')
 RETURNS text
 AS 'MODULE_PATHNAME', 'scheduler_wait_query' LANGUAGE C;
 COMMENT ON FUNCTION scheduler.wait_query IS 'wait for a query to end, and return its state';
 
-CREATE FUNCTION scheduler.cancel_query(query_id uuid)
+CREATE OR REPLACE FUNCTION scheduler.cancel_query(query_id uuid)
 RETURNS boolean
 AS 'MODULE_PATHNAME', 'scheduler_cancel_query' LANGUAGE C;
 COMMENT ON FUNCTION scheduler.cancel_query IS 'end a query; false if it had ended already';
 
-CREATE FUNCTION scheduler.take(node text, max_leases integer DEFAULT 1, timeout interval DEFAULT '0')
+CREATE OR REPLACE FUNCTION scheduler.take(node text, max_leases integer DEFAULT 1, timeout interval DEFAULT '0')
 RETURNS TABLE (lease_id bigint, query_id uuid, fragment_id integer, instance_no integer,
 	scan_id integer, shard_id bigint, path text, attempt integer,
 	expires_at timestamptz, inputs jsonb, outputs jsonb, payload jsonb,
@@ -46,29 +46,25 @@ RETURNS TABLE (lease_id bigint, query_id uuid, fragment_id integer, instance_no 
 AS 'MODULE_PATHNAME', 'scheduler_take' LANGUAGE C ROWS 1;
 COMMENT ON FUNCTION scheduler.take IS 'lease a node''s next work';
 
-CREATE FUNCTION scheduler.report_lease(lease_id bigint, outcome text, error text DEFAULT NULL,
+CREATE OR REPLACE FUNCTION scheduler.report_lease(lease_id bigint, outcome text, error text DEFAULT NULL,
 	elapsed interval DEFAULT NULL,
 	retry_after interval DEFAULT NULL)
 RETURNS boolean
 AS 'MODULE_PATHNAME', 'scheduler_report_lease' LANGUAGE C;
 COMMENT ON FUNCTION scheduler.report_lease IS 'renew or give up a lease; false if it is no longer the caller''s';
 
-CREATE FUNCTION scheduler.report_leases(lease_ids bigint[], outcome text, error text DEFAULT NULL,
+CREATE OR REPLACE FUNCTION scheduler.report_leases(lease_ids bigint[], outcome text, error text DEFAULT NULL,
 	elapsed interval DEFAULT NULL,
 	retry_after interval DEFAULT NULL)
 RETURNS boolean[]
 AS 'MODULE_PATHNAME', 'scheduler_report_leases' LANGUAGE C;
 COMMENT ON FUNCTION scheduler.report_leases IS 'report one outcome for several leases';
 
-REVOKE ALL ON FUNCTION scheduler.submit, scheduler.submit_items, scheduler.add_splits,
-	scheduler.no_more_splits, scheduler.cancel_query, scheduler.take, scheduler.report_lease,
-	scheduler.report_leases FROM PUBLIC;
-
-CREATE FUNCTION scheduler._announce_node_change()
+CREATE OR REPLACE FUNCTION scheduler._announce_node_change()
 RETURNS trigger
 AS 'MODULE_PATHNAME', 'scheduler_announce_node_change' LANGUAGE C;
 COMMENT ON FUNCTION scheduler._announce_node_change IS 'internal: has calls pass on the node states once this transaction ends';
 
-CREATE TRIGGER announce_change AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON scheduler.nodes
+CREATE OR REPLACE TRIGGER announce_change AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON scheduler.nodes
 	FOR EACH STATEMENT EXECUTE FUNCTION scheduler._announce_node_change();
 COMMENT ON TRIGGER announce_change ON scheduler.nodes IS 'lets live queries react while every worker sleeps';

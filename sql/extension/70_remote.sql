@@ -3,19 +3,19 @@
 -- foreign server and the caller's user mapping.
 --
 
-CREATE FUNCTION scheduler.run(query text, options jsonb DEFAULT '{}', params text[] DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.run(query text, options jsonb DEFAULT '{}', params text[] DEFAULT '{}')
 RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'scheduler_run' LANGUAGE c VOLATILE;
 
 COMMENT ON FUNCTION scheduler.run IS 'runs a query on PostgreSQL nodes, once for each bucket of its {relations}, and returns all the rows';
 
-CREATE FUNCTION scheduler._ask_nodes(nodes text[], servers text[], query text, params text[], options jsonb)
+CREATE OR REPLACE FUNCTION scheduler._ask_nodes(nodes text[], servers text[], query text, params text[], options jsonb)
 RETURNS TABLE (node text, answer text, latency interval, error text, login_refused boolean)
 AS 'MODULE_PATHNAME', 'scheduler_ask_nodes' LANGUAGE c VOLATILE;
 
 COMMENT ON FUNCTION scheduler._ask_nodes IS 'internal: runs a one-value query on many nodes at once';
 
-CREATE FUNCTION scheduler.check_nodes(options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.check_nodes(options jsonb DEFAULT '{}')
 RETURNS TABLE (node text, state text, latency interval, error text, lag interval)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	WITH probes AS MATERIALIZED (
@@ -56,7 +56,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler.check_nodes IS 'probes every PostgreSQL node at once, and records its state and standby lag';
 
-CREATE FUNCTION scheduler.refresh_sizes(relation text, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.refresh_sizes(relation text, options jsonb DEFAULT '{}')
 RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	id bigint := (scheduler._relation(relation)).relation_id;

@@ -2,7 +2,7 @@
 -- Recording a table that is sharded with postgres_fdw.
 --
 
-CREATE FUNCTION scheduler._foreign_partitions(parent regclass)
+CREATE OR REPLACE FUNCTION scheduler._foreign_partitions(parent regclass)
 RETURNS TABLE (leaf regclass, server text, path text, bucket integer, hashing text, bucket_count integer)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT c.oid, s.srvname::text,
@@ -38,7 +38,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler._foreign_partitions IS 'internal: where each leaf of a partitioned table lives, and its hash bucket';
 
-CREATE FUNCTION scheduler._add_server_node(server text) RETURNS bigint
+CREATE OR REPLACE FUNCTION scheduler._add_server_node(server text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	id bigint := (SELECT min(n.node_id) FROM scheduler.nodes n WHERE n.server = _add_server_node.server);
@@ -66,7 +66,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler._add_server_node IS 'internal: the node of a foreign server, added if there is none';
 
-CREATE FUNCTION scheduler.import_partitioned_table(parent regclass, name text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION scheduler.import_partitioned_table(parent regclass, name text DEFAULT NULL)
 RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE

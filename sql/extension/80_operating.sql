@@ -2,7 +2,7 @@
 -- Operating a cluster: what other options, a failure or new nodes would change.
 --
 
-CREATE FUNCTION scheduler.compare(plan jsonb, before jsonb, after jsonb)
+CREATE OR REPLACE FUNCTION scheduler.compare(plan jsonb, before jsonb, after jsonb)
 RETURNS TABLE (node_id bigint, node text, load_before double precision, load_after double precision,
 			   bytes_gained bigint, bytes_lost bigint)
 LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS $$
@@ -27,14 +27,14 @@ $$;
 
 COMMENT ON FUNCTION scheduler.compare IS 'each node''s load for a plan under two sets of options, and the bytes it gains and loses';
 
-CREATE FUNCTION scheduler.failure_impact()
+CREATE OR REPLACE FUNCTION scheduler.failure_impact()
 RETURNS TABLE (target text, kind text, lost_shards bigint, lost_bytes bigint, unreadable_shards bigint,
 			   busiest_node text, busiest_load double precision)
 AS 'MODULE_PATHNAME', 'scheduler_failure_impact' LANGUAGE c STABLE PARALLEL RESTRICTED;
 
 COMMENT ON FUNCTION scheduler.failure_impact IS 'for each node and location, what its failure would lose, and the busiest survivor''s load';
 
-CREATE FUNCTION scheduler.rebalance_plan(options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION scheduler.rebalance_plan(options jsonb DEFAULT '{}')
 RETURNS TABLE (relation text, shard_id bigint, bytes bigint, from_node text, to_node text)
 AS 'MODULE_PATHNAME', 'scheduler_rebalance_plan' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
 

@@ -158,6 +158,7 @@ CallOptions(Jsonb *overrides)
 
 	*options = Settings;
 	options->prefer_location = pstrdup(Settings.prefer_location);
+	options->resource_group = pstrdup(Settings.resource_group);
 	foreach(cell, TextSettings)
 	{
 		const TextSetting *setting = lfirst(cell);

@@ -24,6 +24,8 @@ static const char *const AffinityNames[] = {"no_preference", "soft_affinity",
 static const char *const AffinityHashNames[] = {"modular_hashing",
 												"consistent_hashing", NULL};
 static const char *const FairnessNames[] = {"instance", "query", "auto", NULL};
+static const char *const RetryPolicyNames[] = {"none", "task", NULL};
+static const char *const OnFailureNames[] = {"fail", "continue", NULL};
 
 /* clang-format off */
 #define OPTION(name, type, ...) \
@@ -177,6 +179,35 @@ const OptionDefinition OptionTable[] = {
 		"What a node shares its time between.",
 		FAIRNESS_AUTO, FairnessNames),
 
+	CHOICE(retry_policy,
+		"Whether rows stream, or are spooled so that any instance can rerun.",
+		RETRY_NONE, RetryPolicyNames),
+	OPTION(max_task_bytes, BYTES,
+		"The most bytes that one instance reads under task retry.",
+		1024 * MB, 1, MANY),
+	OPTION(max_task_splits, INTEGER,
+		"The most splits that one instance reads under task retry.",
+		256, 1, MANY),
+	OPTION(outputs_survive, BOOLEAN,
+		"Says that spooled outputs outlive the node that wrote them.", false),
+	OPTION(retry_backoff, TIME,
+		"How long a first retry waits; each later one waits twice as long.",
+		0, 0, MANY),
+	CHOICE(on_failure,
+		"Whether the other jobs go on after one has failed for good.",
+		ON_FAILURE_FAIL, OnFailureNames),
+	OPTION(locality_wait, TIME,
+		"How long work waits before an idle node may take it; -1 for ever.",
+		1000, -1, MANY),
+	OPTION(speculate_after, REAL,
+		"Repeats an attempt that has run this many medians; 0 for never.",
+		0, 0, 1000000),
+	OPTION(node_silence, TIME,
+		"How long a node with work may make no call; 0 for no limit.",
+		0, 0, MANY),
+	OPTION(resource_group, STRING,
+		"The group that a query belongs to; the role's name if empty."),
+
 	OPTION(stream_inputs, BOOLEAN,
 		"Leases an instance's exchange work before its inputs have ended.",
 		false),
@@ -194,6 +225,9 @@ const OptionDefinition OptionTable[] = {
 		600000, 0, MANY),
 	OPTION(connections_per_node, INTEGER,
 		"The connections to one PostgreSQL node; 0 for its cores.", 0, 0, 64),
+	OPTION(trust_copies, BOOLEAN,
+		"Lets distributed queries read hand-made copies of writable shards.",
+		false),
 
 	{NULL}
 };

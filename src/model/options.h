@@ -60,6 +60,18 @@ typedef enum Fairness
 	FAIRNESS_AUTO /* FinishOptions() resolves it */
 } Fairness;
 
+typedef enum RetryPolicy
+{
+	RETRY_NONE,
+	RETRY_TASK
+} RetryPolicy;
+
+typedef enum OnFailure
+{
+	ON_FAILURE_FAIL,
+	ON_FAILURE_CONTINUE
+} OnFailure;
+
 /* Enums are held as int, for the settings machinery.  Times are in ms. */
 typedef struct Options
 {
@@ -138,6 +150,18 @@ typedef struct Options
 	double level_time_multiplier;
 	int	   fairness; /* Fairness */
 
+	/* Surviving lost, slow and new nodes */
+	int	   retry_policy; /* RetryPolicy */
+	int	   max_task_bytes;
+	int	   max_task_splits;
+	bool   outputs_survive;
+	int	   retry_backoff;
+	int	   on_failure;		/* OnFailure */
+	int	   locality_wait;	/* -1: never steal */
+	double speculate_after; /* 0: never */
+	int	   node_silence;	/* 0: never lost */
+	char  *resource_group;	/* empty: the role's name */
+
 	/* Live queries, and PostgreSQL servers as nodes */
 	bool stream_inputs;
 	int	 lease_timeout;
@@ -146,6 +170,7 @@ typedef struct Options
 	int	 connect_timeout;
 	int	 node_timeout;		   /* 0: none */
 	int	 connections_per_node; /* 0: the node's cores */
+	bool trust_copies;
 } Options;
 
 typedef enum OptionType

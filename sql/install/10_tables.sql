@@ -52,6 +52,10 @@ CREATE TABLE scheduler.relations (
 		CHECK (distribution = 'hash' OR colocation_group IS NULL)
 );
 
+-- Makes these key columns, so that FOR KEY SHARE blocks their update and no other.
+ALTER TABLE scheduler.relations ADD CONSTRAINT relations_bucketing_key
+	UNIQUE (relation_id, distribution, bucket_count);
+
 CREATE INDEX relations_colocation_group_idx
 	ON scheduler.relations (colocation_group, bucket_count)
 	WHERE colocation_group IS NOT NULL;
@@ -155,3 +159,16 @@ SELECT pg_catalog.pg_extension_config_dump('scheduler.shards', '');
 SELECT pg_catalog.pg_extension_config_dump('scheduler.replicas', '');
 SELECT pg_catalog.pg_extension_config_dump('scheduler.nodes_node_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('scheduler.relations_relation_id_seq', '');
+
+--
+-- The stamps that version the catalog.
+--
+
+-- Not dumped: restoring the catalog's rows stamps them afresh.
+CREATE TABLE scheduler._stamps (
+	relation_id bigint,
+	stamp bigint,
+	PRIMARY KEY (relation_id, stamp)
+);
+
+COMMENT ON TABLE scheduler._stamps IS 'internal: a random value from each recent writer of a relation or of the nodes';

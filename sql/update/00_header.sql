@@ -1,0 +1,15 @@
+-- complain if script is sourced in psql, rather than via ALTER EXTENSION
+\echo Use "ALTER EXTENSION scheduler UPDATE" to load this file. \quit
+
+-- Each function here gets the grants that its model has; see 99_grants.sql.
+CREATE TABLE scheduler._heirs (heir text, model text);
+
+-- A function's result type cannot be replaced.  So the old function steps aside
+-- for the new one, and is dropped at the end.
+CREATE PROCEDURE scheduler._retire(name text) LANGUAGE plpgsql AS $$
+BEGIN
+	EXECUTE format('ALTER FUNCTION scheduler.%I RENAME TO %I', name, '_old_' || name);
+	INSERT INTO scheduler._heirs VALUES (name, '_old_' || name);
+END
+$$;
+
