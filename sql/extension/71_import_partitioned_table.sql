@@ -2,41 +2,60 @@
 -- Recording a table that is sharded with postgres_fdw.
 --
 
-CREATE OR REPLACE FUNCTION scheduler._foreign_partitions(parent regclass)
-RETURNS TABLE (leaf regclass, server text, path text, bucket integer, hashing text, bucket_count integer)
+CREATE FUNCTION scheduler._hashing(parent regclass, OUT families text, OUT key_text text, OUT key_columns text[])
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-	SELECT c.oid, s.srvname::text,
-		   format('%I.%I', coalesce(o.names ->> 'schema_name', n.nspname), coalesce(o.names ->> 'table_name', c.relname)),
-		   h.bound[2]::integer, h.hashing, h.bound[1]::integer
+	-- Keys whose operator classes are of one family, such as integer and bigint, hash alike.
+	SELECT string_agg(class.opcfamily || CASE WHEN NOT l.collisdeterministic THEN '/' || l.oid ELSE '' END,
+					  ',' ORDER BY part.number),
+		   pg_get_partkeydef(parent),
+		   CASE WHEN bool_and(a.attname IS NOT NULL AND class.opcdefault)
+				THEN array_agg(a.attname::text ORDER BY part.number) END
+	FROM pg_partitioned_table k
+	CROSS JOIN unnest(k.partclass::oid[], k.partcollation::oid[], k.partattrs::int2[])
+		WITH ORDINALITY part(class_id, collation_id, attnum, number)
+	JOIN pg_opclass class ON class.oid = part.class_id
+	LEFT JOIN pg_collation l ON l.oid = part.collation_id
+	LEFT JOIN pg_attribute a ON (a.attrelid, a.attnum) = (parent, part.attnum)
+	WHERE k.partrelid = parent
+$$;
+
+COMMENT ON FUNCTION scheduler._hashing IS 'internal: how a hash-partitioned table hashes, and by which columns';
+
+CREATE TYPE scheduler._leaf AS (
+	leaf regclass, server text, path text, bucket integer, bucket_count integer, hashed_by regclass);
+
+COMMENT ON TYPE scheduler._leaf IS 'internal: where a leaf of a partitioned table lives, its bucket, and the ancestor that hashes it';
+
+-- Catalogs that have just grown have no statistics, and joins of them go
+-- quadratic.  So each leaf is looked up by itself, through indexes.
+CREATE FUNCTION scheduler._leaves(parent regclass) RETURNS SETOF scheduler._leaf
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+	SELECT tree.relid, f.server, f.path, h.bound[2]::integer, h.bound[1]::integer, h.hashed_by
 	FROM pg_partition_tree(parent) tree
-	JOIN pg_class c ON c.oid = tree.relid
-	JOIN pg_namespace n ON n.oid = c.relnamespace
-	LEFT JOIN pg_foreign_table f ON f.ftrelid = c.oid
-	LEFT JOIN pg_foreign_server s ON s.oid = f.ftserver AND s.srvfdw IN (
-		SELECT w.oid FROM pg_foreign_data_wrapper w JOIN pg_proc v ON v.oid = w.fdwvalidator
-		WHERE v.proname = 'postgres_fdw_validator')
-	CROSS JOIN LATERAL (
-		SELECT jsonb_object_agg(option_name, option_value) FROM pg_options_to_table(f.ftoptions)) o(names)
-	-- The topmost level that is hashed gives the bucket.  Keys whose operator
-	-- classes are of one family, such as integer and bigint, hash alike.
 	LEFT JOIN LATERAL (
-		SELECT regexp_match(pg_get_expr(step.relpartbound, step.oid), 'modulus (\d+), remainder (\d+)') AS bound,
-			   (SELECT string_agg(class.opcfamily || CASE WHEN NOT l.collisdeterministic THEN '/' || l.oid ELSE '' END,
-								  ',' ORDER BY part.number)
-				FROM unnest(k.partclass::oid[], k.partcollation::oid[]) WITH ORDINALITY part(class_id, collation_id, number)
-				JOIN pg_opclass class ON class.oid = part.class_id
-				LEFT JOIN pg_collation l ON l.oid = part.collation_id)
-			   || ' ' || pg_get_partkeydef(k.partrelid) AS hashing
-		FROM pg_partition_ancestors(c.oid) WITH ORDINALITY up(relid, height)
-		JOIN pg_class step ON step.oid = up.relid
-		JOIN pg_inherits i ON i.inhrelid = step.oid
-		JOIN pg_partitioned_table k ON k.partrelid = i.inhparent AND k.partstrat = 'h'
-		WHERE up.height <= tree.level
-		ORDER BY up.height DESC LIMIT 1) h ON true
+		SELECT s.srvname::text AS server,
+			   format('%I.%I', coalesce(o.names ->> 'schema_name', n.nspname), coalesce(o.names ->> 'table_name', c.relname)) AS path
+		FROM pg_class c
+		JOIN pg_namespace n ON n.oid = c.relnamespace
+		JOIN pg_foreign_table f ON f.ftrelid = c.oid
+		JOIN pg_foreign_server s ON s.oid = f.ftserver
+		JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw
+		JOIN pg_proc v ON v.oid = w.fdwvalidator AND v.proname = 'postgres_fdw_validator',
+		LATERAL (SELECT jsonb_object_agg(option_name, option_value) FROM pg_options_to_table(f.ftoptions)) o(names)
+		WHERE c.oid = tree.relid LIMIT 1) f ON true
+	-- The topmost level that is hashed gives the bucket.
+	LEFT JOIN LATERAL (
+		SELECT * FROM (
+			SELECT (SELECT regexp_match(pg_get_expr(relpartbound, 0), '^FOR VALUES WITH \(modulus (\d+), remainder (\d+)')
+					FROM pg_class WHERE oid = up.relid) AS bound,
+				   (SELECT inhparent::regclass FROM pg_inherits WHERE inhrelid = up.relid) AS hashed_by, up.height
+			FROM pg_partition_ancestors(tree.relid) WITH ORDINALITY up(relid, height)
+			WHERE up.height <= tree.level OFFSET 0) step
+		WHERE bound IS NOT NULL ORDER BY height DESC LIMIT 1) h ON true
 	WHERE tree.isleaf
 $$;
 
-COMMENT ON FUNCTION scheduler._foreign_partitions IS 'internal: where each leaf of a partitioned table lives, and its hash bucket';
+COMMENT ON FUNCTION scheduler._leaves IS 'internal: the leaves of a partitioned table; server and path are null unless postgres_fdw serves it';
 
 CREATE OR REPLACE FUNCTION scheduler._add_server_node(server text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -66,34 +85,70 @@ $$;
 
 COMMENT ON FUNCTION scheduler._add_server_node IS 'internal: the node of a foreign server, added if there is none';
 
+CREATE FUNCTION scheduler._record_leaves(id bigint, leaves scheduler._leaf[], hashed boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
+DECLARE
+	node_ids jsonb;
+BEGIN
+	SELECT jsonb_object_agg(server, scheduler._add_server_node(server)) INTO node_ids
+	FROM (SELECT server FROM unnest(leaves) WITH ORDINALITY GROUP BY server ORDER BY min(ordinality)) servers;
+
+	-- A shard that has not moved keeps its id, its size and its other replicas.
+	WITH found AS (
+		SELECT l.path, l.node_id, CASE WHEN hashed THEN l.bucket END AS bucket, l.ordinality,
+			   CASE WHEN row_number() OVER (PARTITION BY known.shard_id ORDER BY l.ordinality) = 1
+					THEN known.shard_id END AS known_id
+		FROM (SELECT *, (node_ids ->> server)::bigint AS node_id FROM unnest(leaves) WITH ORDINALITY) l
+		LEFT JOIN (SELECT path, node_id, min(shard_id) AS shard_id
+				   FROM scheduler.shards JOIN scheduler.replicas USING (relation_id, shard_id)
+				   WHERE relation_id = id GROUP BY path, node_id) known USING (path, node_id)),
+	fresh AS (
+		SELECT *, (SELECT coalesce(max(shard_id), -1) FROM scheduler.shards WHERE relation_id = id)
+				  + row_number() OVER (ORDER BY bucket, path COLLATE "C", node_id) AS shard_id
+		FROM found WHERE known_id IS NULL),
+	kept AS (
+		UPDATE scheduler.shards s SET bucket = f.bucket FROM found f WHERE s.relation_id = id AND s.shard_id = f.known_id),
+	gone AS (
+		DELETE FROM scheduler.shards s
+		WHERE s.relation_id = id AND NOT EXISTS (SELECT FROM found f WHERE f.known_id = s.shard_id)),
+	added AS (
+		INSERT INTO scheduler.shards (relation_id, shard_id, bucket, path) SELECT id, shard_id, bucket, path FROM fresh)
+	INSERT INTO scheduler.replicas (relation_id, shard_id, node_id) SELECT id, shard_id, node_id FROM fresh;
+END
+$$;
+
+COMMENT ON FUNCTION scheduler._record_leaves IS 'internal: makes a relation''s shards match a table''s leaves';
+
 CREATE OR REPLACE FUNCTION scheduler.import_partitioned_table(parent regclass, name text DEFAULT NULL)
 RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
 	relation scheduler.relations;
-	leaf record;
-	shard bigint;
-	imported bigint[] := '{}';
+	leaves scheduler._leaf[];
+	stranger regclass;
 BEGIN
 	SELECT coalesce(import_partitioned_table.name, relname) INTO relation.name
 	FROM pg_class WHERE oid = parent AND relkind = 'p';
 	IF NOT FOUND THEN
 		RAISE wrong_object_type USING MESSAGE = format('"%s" is not a partitioned table', parent);
 	END IF;
-	SELECT * INTO leaf FROM scheduler._foreign_partitions(parent) WHERE server IS NULL ORDER BY path LIMIT 1;
+	leaves := ARRAY(SELECT l FROM scheduler._leaves(parent) l ORDER BY bucket, path COLLATE "C", server COLLATE "C");
+	SELECT leaf INTO stranger FROM unnest(leaves) WHERE server IS NULL ORDER BY leaf::text LIMIT 1;
 	IF FOUND THEN
 		RAISE wrong_object_type USING
-			MESSAGE = format('partition "%s" is not a foreign table of postgres_fdw', leaf.leaf);
+			MESSAGE = format('partition "%s" is not a foreign table of postgres_fdw', stranger);
 	END IF;
 
 	-- Buckets need one key, one modulus and one server each.  Tables whose keys
 	-- hash alike and whose buckets lie alike then arrive at the same group.
-	SELECT max(bucket_count),
-		   'hash_' || left(md5(max(split_part(hashing, ' ', 1)) || ' ' || max(bucket_count)
+	SELECT max(bucket_count), max(key_columns),
+		   'hash_' || left(md5(max(families) || ' ' || max(bucket_count)
 			   || array_agg(ARRAY[bucket::text, server] ORDER BY bucket)::text), 12)
-	INTO relation.bucket_count, relation.colocation_group
-	FROM (SELECT DISTINCT hashing, bucket_count, bucket, server FROM scheduler._foreign_partitions(parent)) buckets
-	HAVING count(DISTINCT (hashing, bucket_count)) = 1 AND count(DISTINCT bucket) = count(*);
+	INTO relation.bucket_count, relation.hash_key, relation.colocation_group
+	FROM (SELECT DISTINCT h.*, l.bucket_count, l.bucket, l.server
+		  FROM (SELECT hashed_by, array_agg(l) AS leaves FROM unnest(leaves) l GROUP BY hashed_by) level,
+			   scheduler._hashing(level.hashed_by) h, unnest(level.leaves) l) buckets
+	HAVING count(DISTINCT (families, key_text, bucket_count)) = 1 AND count(DISTINCT bucket) = count(*);
 	relation.distribution := CASE WHEN FOUND THEN 'hash' ELSE 'random' END;
 
 	INSERT INTO scheduler.relations (name) VALUES (relation.name)
@@ -101,33 +156,10 @@ BEGIN
 	RETURNING relation_id INTO relation.relation_id;
 	UPDATE scheduler.shards SET bucket = NULL, bucket_count = NULL WHERE relation_id = relation.relation_id;
 	UPDATE scheduler.relations
-	SET (distribution, bucket_count, colocation_group) = (relation.distribution, relation.bucket_count, relation.colocation_group)
+	SET (distribution, bucket_count, colocation_group, source_table, hash_key)
+		= (relation.distribution, relation.bucket_count, relation.colocation_group, parent, relation.hash_key)
 	WHERE relation_id = relation.relation_id;
-
-	-- A shard that has not moved keeps its id, its size and its other replicas.
-	FOR leaf IN
-		WITH leaves AS MATERIALIZED (
-			SELECT path, CASE relation.distribution WHEN 'hash' THEN bucket END AS bucket,
-				   scheduler._add_server_node(server) AS node_id
-			FROM (SELECT * FROM scheduler._foreign_partitions(parent)
-				  ORDER BY bucket, path COLLATE "C", server COLLATE "C") ordered)
-		SELECT l.*, known.shard_id FROM leaves l
-		LEFT JOIN (SELECT path, node_id, min(shard_id) AS shard_id
-				   FROM scheduler.shards JOIN scheduler.replicas USING (relation_id, shard_id)
-				   WHERE relation_id = relation.relation_id GROUP BY path, node_id) known USING (path, node_id)
-		ORDER BY l.bucket, l.path COLLATE "C", l.node_id
-	LOOP
-		shard := leaf.shard_id;
-		IF shard IS NULL OR shard = ANY (imported) THEN
-			shard := scheduler.add_shard(relation.name, leaf.bucket, leaf.path);
-			INSERT INTO scheduler.replicas VALUES (relation.relation_id, shard, leaf.node_id);
-		ELSE
-			UPDATE scheduler.shards SET bucket = leaf.bucket
-			WHERE relation_id = relation.relation_id AND shard_id = shard;
-		END IF;
-		imported := imported || shard;
-	END LOOP;
-	DELETE FROM scheduler.shards WHERE relation_id = relation.relation_id AND shard_id <> ALL (imported);
+	PERFORM scheduler._record_leaves(relation.relation_id, leaves, relation.distribution = 'hash');
 	RETURN relation.relation_id;
 END
 $$;

@@ -1,0 +1,3 @@
+-- _leaves takes its place.
+DROP FUNCTION scheduler._foreign_partitions;
+
