@@ -104,6 +104,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler.remove_node IS 'removes a node and its replicas, unless one is a shard''s last';
 
+-- Where statistics say that a relation is empty, a sort of its shards looks free.
 CREATE OR REPLACE FUNCTION scheduler.add_shard(
 	relation text,
 	bucket integer DEFAULT NULL,
@@ -114,15 +115,15 @@ CREATE OR REPLACE FUNCTION scheduler.add_shard(
 	partition_name text DEFAULT NULL,
 	bucket_count integer DEFAULT NULL,
 	shard_id bigint DEFAULT NULL)
-RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_sort = off SET jit = off AS $$
 DECLARE
 	id bigint := (scheduler._relation(relation)).relation_id;
 BEGIN
 	IF shard_id IS NULL THEN
 		-- Concurrent callers take turns, or they would draw the same id.
 		PERFORM FROM scheduler.relations r WHERE r.relation_id = id FOR NO KEY UPDATE;
-		SELECT coalesce(max(s.shard_id) + 1, 0) INTO shard_id
-		FROM scheduler.shards s WHERE s.relation_id = id;
+		shard_id := coalesce((SELECT s.shard_id + 1 FROM scheduler.shards s WHERE s.relation_id = id
+							  ORDER BY s.shard_id DESC LIMIT 1), 0);
 	END IF;
 
 	INSERT INTO scheduler.shards (relation_id, shard_id, partition_name, bucket, bucket_count,
@@ -143,6 +144,10 @@ DECLARE
 	from_id bigint := scheduler._node_id(from_node);
 	to_id bigint := scheduler._node_id(to_node);
 BEGIN
+	IF (SELECT standby_of FROM scheduler.nodes WHERE node_id = to_id) IS NOT NULL THEN
+		RAISE wrong_object_type USING
+			MESSAGE = format('cannot move a replica to node "%s", which is a standby', to_node);
+	END IF;
 	IF EXISTS (SELECT FROM scheduler.replicas p
 			   WHERE (p.relation_id, p.shard_id, p.node_id) = (id, move_replica.shard_id, to_id)) THEN
 		RAISE unique_violation USING
@@ -150,7 +155,7 @@ BEGIN
 							 to_node, shard_id, relation);
 	END IF;
 
-	UPDATE scheduler.replicas p SET node_id = to_id
+	UPDATE scheduler.replicas p SET node_id = to_id, healthy = true
 	WHERE (p.relation_id, p.shard_id, p.node_id) = (id, move_replica.shard_id, from_id);
 	IF NOT FOUND THEN
 		RAISE undefined_object USING

@@ -33,7 +33,8 @@ BEGIN
 						   ORDER BY relation_id DESC, shard_id DESC, replicas.node_id DESC LIMIT 10000) p
 					 GROUP BY 1) held USING (node_id),
 		  LATERAL (SELECT CASE WHEN n.location IS NULL THEN n.node_id END) unknown(alone)
-		  WHERE n.state = 'active' AND (n.role = 'storage' OR n.role = 'compute' AND relation.external)
+		  WHERE n.state = 'active' AND n.standby_of IS NULL
+			AND (n.role = 'storage' OR n.role = 'compute' AND relation.external)
 		  ORDER BY held.count NULLS FIRST, n.node_id) n;
 
 	replicas := coalesce(replicas, greatest(1,

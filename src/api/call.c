@@ -72,7 +72,7 @@ RecallPlan(Jsonb *jsonb)
 Problem *
 CallProblem(Jsonb *plan, Jsonb *overrides)
 {
-	Options			*options = CallOptions(overrides);
+	Options			*options = OptionsForCall(CALL_SCHEDULE, overrides);
 	const QueryPlan *parsed;
 
 	if (VARSIZE(plan) <= MAX_KEPT_PLAN_SIZE)

@@ -10,7 +10,14 @@
 /* Registers every option as a setting; called when the library is loaded. */
 extern void DefineSettings(void);
 
-/* The settings, overridden by the members of "overrides".  Not yet finished. */
+/* The settings alone.  Like the next, they are not yet finished. */
+extern Options *SettingsAsOptions(void);
+
+/*
+ * The settings, overridden by the members of "overrides", which may be NULL.
+ * A member that this kind of call does not read draws a warning.
+ */
+extern Options *OptionsForCall(CallKind call, Jsonb *overrides);
 extern Options *CallOptions(Jsonb *overrides);
 
 /* Gives unfinished options a random query id, unless they have one. */

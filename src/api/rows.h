@@ -5,16 +5,20 @@
 #ifndef SCHEDULER_API_ROWS_H
 #define SCHEDULER_API_ROWS_H
 
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "utils/uuid.h"
 
-#define MAX_ROW_COLUMNS 24
+#define MAX_ROW_COLUMNS 32
 
 typedef struct RowWriter
 {
 	ReturnSetInfo *result;
+	Oid			   function;
 	MemoryContext  row_context; /* for the current row's values */
-	int			   ncolumns;	/* put so far */
+	int			   ndeclared;
+	int			   ncolumns; /* put so far */
+	Oid			   declared_types[MAX_ROW_COLUMNS];
 	Datum		   values[MAX_ROW_COLUMNS];
 	bool		   nulls[MAX_ROW_COLUMNS];
 } RowWriter;
@@ -25,32 +29,49 @@ extern void BeginRows(RowWriter *rows, FunctionCallInfo fcinfo);
 /* Emits the columns put so far, and checks for interrupts. */
 extern void EndRow(RowWriter *rows);
 
+/* Raises the error that says to update the extension. */
+extern void RefuseDeclaration(const RowWriter *rows);
+
+/*
+ * An older script may declare only the first few columns, and gets those.  Any
+ * other difference from the declaration is an error.  Only a NULL needs no
+ * type.
+ */
 static inline void
-PutNullable(RowWriter *rows, Datum value, bool isnull)
+PutValue(RowWriter *rows, Oid type, Datum value, bool isnull)
 {
-	Assert(rows->ncolumns < MAX_ROW_COLUMNS);
+	if (rows->ncolumns == rows->ndeclared)
+		return;
+	if (unlikely(type != rows->declared_types[rows->ncolumns]) &&
+		OidIsValid(type))
+		RefuseDeclaration(rows);
 	rows->values[rows->ncolumns] = value;
 	rows->nulls[rows->ncolumns++] = isnull;
 }
 
+#define PutNullable(rows, value, isnull) \
+	PutValue(rows, InvalidOid, value, isnull)
 #define PutDatum(rows, value) PutNullable(rows, value, false)
-#define PutNull(rows) PutNullable(rows, (Datum) 0, true)
-#define PutBool(rows, value) PutDatum(rows, BoolGetDatum(value))
-#define PutInt32(rows, value) PutDatum(rows, Int32GetDatum(value))
-#define PutInt64(rows, value) PutDatum(rows, Int64GetDatum(value))
-#define PutFloat8(rows, value) PutDatum(rows, Float8GetDatum(value))
+#define PutNull(rows) PutValue(rows, InvalidOid, (Datum) 0, true)
+#define PutBool(rows, value) PutValue(rows, BOOLOID, BoolGetDatum(value), false)
+#define PutInt32(rows, value) \
+	PutValue(rows, INT4OID, Int32GetDatum(value), false)
+#define PutInt64(rows, value) \
+	PutValue(rows, INT8OID, Int64GetDatum(value), false)
+#define PutFloat8(rows, value) \
+	PutValue(rows, FLOAT8OID, Float8GetDatum(value), false)
 
 /* These put NULL for a negative value, such as UNKNOWN. */
 static inline void
 PutKnownInt32(RowWriter *rows, int32 value)
 {
-	PutNullable(rows, Int32GetDatum(value), value < 0);
+	PutValue(rows, INT4OID, Int32GetDatum(value), value < 0);
 }
 
 static inline void
 PutKnownInt64(RowWriter *rows, int64 value)
 {
-	PutNullable(rows, Int64GetDatum(value), value < 0);
+	PutValue(rows, INT8OID, Int64GetDatum(value), value < 0);
 }
 
 /* These copy their argument; the first two put NULL for a NULL pointer. */

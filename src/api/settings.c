@@ -83,7 +83,8 @@ DefineTextSetting(const char *name, const OptionDefinition *option, int flags,
 
 	setting->option = option;
 	TextSettings = lappend(TextSettings, setting);
-	DefineCustomStringVariable(name, option->description, NULL, &setting->value,
+	DefineCustomStringVariable(name, option->description,
+							   DescribeScope(option->scope), &setting->value,
 							   "", PGC_USERSET, flags, check, NULL, NULL);
 }
 
@@ -99,20 +100,21 @@ DefineSetting(const OptionDefinition *option)
 	switch (option->type)
 	{
 		case OPTION_BOOLEAN:
-			DefineCustomBoolVariable(name, option->description, NULL, field,
-									 option->initial != 0, PGC_USERSET, 0, NULL,
-									 NULL, NULL);
+			DefineCustomBoolVariable(
+				name, option->description, DescribeScope(option->scope), field,
+				option->initial != 0, PGC_USERSET, 0, NULL, NULL, NULL);
 			break;
 		case OPTION_INTEGER:
 		case OPTION_BYTES:
 		case OPTION_TIME:
-			DefineCustomIntVariable(name, option->description, NULL, field,
-									(int) option->initial, (int) option->min,
-									(int) option->max, PGC_USERSET, unit, NULL,
-									NULL, NULL);
+			DefineCustomIntVariable(
+				name, option->description, DescribeScope(option->scope), field,
+				(int) option->initial, (int) option->min, (int) option->max,
+				PGC_USERSET, unit, NULL, NULL, NULL);
 			break;
 		case OPTION_REAL:
-			DefineCustomRealVariable(name, option->description, NULL, field,
+			DefineCustomRealVariable(name, option->description,
+									 DescribeScope(option->scope), field,
 									 option->initial, option->min, option->max,
 									 PGC_USERSET, 0, NULL, NULL, NULL);
 			break;
@@ -120,12 +122,14 @@ DefineSetting(const OptionDefinition *option)
 			/* Servers assert that the variable starts as its default. */
 			*(int *) field = (int) option->initial;
 			DefineCustomEnumVariable(
-				name, option->description, NULL, field, (int) option->initial,
-				EnumEntries(option->choices), PGC_USERSET, 0, NULL, NULL, NULL);
+				name, option->description, DescribeScope(option->scope), field,
+				(int) option->initial, EnumEntries(option->choices),
+				PGC_USERSET, 0, NULL, NULL, NULL);
 			break;
 		case OPTION_STRING:
-			DefineCustomStringVariable(name, option->description, NULL, field,
-									   "", PGC_USERSET, 0, NULL, NULL, NULL);
+			DefineCustomStringVariable(name, option->description,
+									   DescribeScope(option->scope), field, "",
+									   PGC_USERSET, 0, NULL, NULL, NULL);
 			break;
 		case OPTION_NAMES:
 			DefineTextSetting(name, option, GUC_LIST_INPUT, CheckNames);
@@ -150,10 +154,9 @@ DefineSettings(void)
 }
 
 Options *
-CallOptions(Jsonb *overrides)
+SettingsAsOptions(void)
 {
 	Options	 *options = palloc(sizeof(Options));
-	JsonItem  root;
 	ListCell *cell;
 
 	*options = Settings;
@@ -171,6 +174,28 @@ CallOptions(Jsonb *overrides)
 			ParseNames(setting->value,
 					   (List **) ((char *) options + setting->option->offset));
 	}
+	return options;
+}
+
+Options *
+OptionsForCall(CallKind call, Jsonb *overrides)
+{
+	Options *options = SettingsAsOptions();
+	JsonItem root;
+
+	if (overrides == NULL)
+		return options;
+	JsonRoot(overrides, "options", &root);
+	ApplyOptions(options, &root);
+	WarnOfUnreadOptions(&root, call, options->policy);
+	return options;
+}
+
+Options *
+CallOptions(Jsonb *overrides)
+{
+	Options *options = SettingsAsOptions();
+	JsonItem root;
 
 	JsonRoot(overrides, "options", &root);
 	ApplyOptions(options, &root);

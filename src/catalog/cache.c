@@ -28,7 +28,7 @@
 #include "common/hash.h"
 
 /* The number must change with this file's structs, and with ShardMap. */
-#define BLOCK_NAME "scheduler cache 1"
+#define BLOCK_NAME "scheduler cache 2"
 #define NCHAINS 8192
 
 typedef struct Entry

@@ -33,10 +33,11 @@
 /* One reading of the catalog. */
 typedef struct Reading
 {
-	Snapshot snapshot;
-	uint64	 era;
-	bool	 sees_own_changes;
-	Relation tables[TABLE_REPLICAS + 1];
+	Snapshot		snapshot;
+	uint64			era;
+	bool			sees_own_changes;
+	Relation		tables[TABLE_REPLICAS + 1];
+	const Topology *topology; /* once the nodes have been read */
 } Reading;
 
 /* A version, and the era of snapshots for which it is known to hold. */
@@ -129,6 +130,21 @@ NodeListVersion(const Reading *reading)
 	return known.version;
 }
 
+/* A map includes what standbys hold, and so depends on who they are. */
+static uint64
+MixStandbys(uint64 version, const Topology *topology)
+{
+	for (int n = 0; version != NO_VERSION && n < topology->nnodes; n++)
+	{
+		const ClusterNode *node = &topology->nodes[n];
+
+		if (node->is_standby)
+			version = MixPair(MixPair(version, node->id),
+							  topology->nodes[node->primary].id);
+	}
+	return version;
+}
+
 static uint64
 MapVersion(const Reading *reading, int64 relation_id)
 {
@@ -137,7 +153,8 @@ MapVersion(const Reading *reading, int64 relation_id)
 	if (tables.era != reading->era)
 	{
 		tables.version =
-			TablesVersion(reading, TABLE_RELATIONS, TABLE_REPLICAS);
+			MixStandbys(TablesVersion(reading, TABLE_RELATIONS, TABLE_REPLICAS),
+						reading->topology);
 		tables.era = reading->era;
 	}
 	return StampedVersion(relation_id, tables.version, reading->snapshot);
@@ -227,7 +244,7 @@ LoadMap(const Reading *reading, ShardMap *map, uint64 version)
 
 	LoadReplicas(
 		map, LoadShards(map, reading->tables[TABLE_SHARDS], reading->snapshot),
-		reading->tables[TABLE_REPLICAS], reading->snapshot);
+		reading->tables[TABLE_REPLICAS], reading->snapshot, reading->topology);
 	MemoryContextSwitchTo(caller);
 
 	shared = OfferMap(map, version, reading->snapshot->xmax);
@@ -290,6 +307,7 @@ LoadTopology(const char *const *relations, int nrelations)
 
 	topology = GetNodes(&reading,
 						CacheSize > 0 ? NodeListVersion(&reading) : NO_VERSION);
+	reading.topology = topology;
 	topology->nmaps = nrelations;
 	topology->maps = palloc(nrelations * sizeof(ShardMap *));
 	for (int i = 0; i < nrelations; i++)

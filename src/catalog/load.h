@@ -27,9 +27,12 @@ typedef struct ShardsById
 	const int32 *positions; /* NULL if the map is in this order too */
 } ShardsById;
 
-/* These fill in the rest of a map.  The second frees the first's result. */
+/*
+ * These fill in the rest of a map.  The second frees the first's result, and
+ * gives the topology's standbys the replicas of their primaries.
+ */
 extern ShardsById LoadShards(ShardMap *map, Relation table, Snapshot snapshot);
 extern void		  LoadReplicas(ShardMap *map, ShardsById shards, Relation table,
-							   Snapshot snapshot);
+							   Snapshot snapshot, const Topology *topology);
 
 #endif

@@ -7,8 +7,10 @@
 #include <math.h>
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "catalog/load.h"
@@ -31,6 +33,13 @@ enum
 	COLUMN_LAG,
 	COLUMN_SERVER
 };
+
+/* A row's standby_of, kept until all the nodes have been read. */
+typedef struct Upstream
+{
+	int64 standby_id;
+	int64 id;
+} Upstream;
 
 static int32
 ReadCapacity(const Row *row)
@@ -101,6 +110,50 @@ CompareNodeIds(const void *a, const void *b)
 				   ((const ClusterNode *) b)->id);
 }
 
+/*
+ * Points each standby at the top of its chain.  One whose chain is broken or
+ * circular is left as an ordinary node, which holds only its own replicas.
+ */
+static void
+LinkStandbys(ClusterNode *nodes, int count, List *upstreams)
+{
+	Topology   topology = {.nnodes = count, .nodes = nodes};
+	NodeIndex *up = palloc(count * sizeof(NodeIndex));
+	ListCell  *cell;
+
+	for (int n = 0; n < count; n++)
+		up[n] = n;
+	foreach(cell, upstreams)
+	{
+		const Upstream *upstream = lfirst(cell);
+		NodeIndex		node = FindNodeById(&topology, upstream->id);
+
+		if (node != NO_NODE)
+			up[FindNodeById(&topology, upstream->standby_id)] = node;
+	}
+	for (int n = 0; n < count; n++)
+	{
+		NodeIndex top = up[n];
+
+		CHECK_FOR_INTERRUPTS();
+		for (int steps = 0; top != up[top] && steps < count; steps++)
+			top = up[top];
+		nodes[n].is_standby = top != n && top == up[top];
+		nodes[n].primary = top;
+	}
+	pfree(up);
+}
+
+/* Its place varies: 0.1.0 lacks it, and users may have added columns since. */
+static int
+FindStandbyColumn(Relation table)
+{
+	AttrNumber number = get_attnum(RelationGetRelid(table), "standby_of");
+
+	return get_atttype(RelationGetRelid(table), number) == INT8OID ? number - 1
+																   : UNKNOWN;
+}
+
 ClusterNode *
 LoadNodes(Relation table, Snapshot snapshot, int *nnodes)
 {
@@ -110,6 +163,8 @@ LoadNodes(Relation table, Snapshot snapshot, int *nnodes)
 	int			 count = 0;
 	int			 room = 8;
 	ClusterNode *nodes = palloc(room * sizeof(ClusterNode));
+	int			 standby_of = FindStandbyColumn(table);
+	List		*upstreams = NIL;
 	HeapTuple	 tuple;
 
 	while ((tuple = systable_getnext(scan)) != NULL)
@@ -125,10 +180,20 @@ LoadNodes(Relation table, Snapshot snapshot, int *nnodes)
 		}
 		DeformRow(&row, tuple);
 		nodes[count++] = ReadNode(&row);
+		if (standby_of != UNKNOWN && !row.nulls[standby_of])
+		{
+			Upstream *upstream = palloc(sizeof(Upstream));
+
+			*upstream = (Upstream){RowInt64(&row, COLUMN_NODE_ID),
+								   RowInt64(&row, standby_of)};
+			upstreams = lappend(upstreams, upstream);
+		}
 	}
 	systable_endscan(scan);
 
 	qsort(nodes, count, sizeof(ClusterNode), CompareNodeIds);
+	LinkStandbys(nodes, count, upstreams);
+	list_free_deep(upstreams);
 	*nnodes = count;
 	return nodes;
 }

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "nodes/pg_list.h"
 
 #include "catalog/load.h"
 #include "catalog/tables.h"
@@ -34,7 +35,8 @@ typedef struct ShardFinder
 typedef struct NodeNumber
 {
 	int64  id;
-	uint16 number; /* in order of appearance */
+	uint16 number;	 /* in order of appearance */
+	List  *standbys; /* of ClusterNode */
 	char   status;
 } NodeNumber;
 
@@ -59,6 +61,8 @@ typedef struct NodeNumber
 typedef struct ReplicaReader
 {
 	ShardMap		 *map;
+	const Topology	 *topology;
+	List			**standbys; /* of each of the topology's nodes */
 	NodeNumbers_hash *nodes;
 	int				  count;
 	int				  room;
@@ -118,25 +122,30 @@ FindShard(const ShardFinder *finder, int64 id)
 	return finder->shards.positions ? finder->shards.positions[low] : low;
 }
 
-static inline uint16
+/* The result is good until the next node is numbered. */
+static inline const NodeNumber *
 NumberNode(ReplicaReader *reader, int64 id)
 {
 	NodeNumber *node = NodeNumbers_lookup(reader->nodes, id);
+	NodeIndex	index;
 	bool		found;
 
 	if (likely(node != NULL))
-		return node->number;
+		return node;
 	if (reader->nodes->members == MAX_NODES)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("relation \"%s\" is on more than %d nodes",
 					   reader->map->name, MAX_NODES));
-	node = NodeNumbers_insert(reader->nodes, id, &found);
-	node->number = reader->nodes->members - 1;
 
 	/* A sparse table spares most look-ups a mispredicted second probe. */
 	if (reader->nodes->size < 8 * (uint64) reader->nodes->members)
 		NodeNumbers_grow(reader->nodes, 2 * reader->nodes->size);
-	return reader->nodes->members - 1;
+
+	index = FindNodeById(reader->topology, id);
+	node = NodeNumbers_insert(reader->nodes, id, &found);
+	node->number = reader->nodes->members - 1;
+	node->standbys = index == NO_NODE ? NIL : reader->standbys[index];
+	return node;
 }
 
 static void
@@ -152,6 +161,21 @@ GrowRows(ReplicaReader *reader)
 		repalloc(reader->replicas, reader->room * sizeof(uint16));
 }
 
+/* Returns the node's standbys. */
+static inline List *
+AddRow(ReplicaReader *reader, int32 shard, int64 node_id, bool healthy)
+{
+	const NodeNumber *node = NumberNode(reader, node_id);
+
+	if (reader->count == reader->room)
+		GrowRows(reader);
+	reader->shards[reader->count] = shard;
+	reader->replicas[reader->count++] =
+		node->number | (healthy ? 0 : REPLICA_UNHEALTHY);
+	reader->map->all_healthy &= healthy;
+	return node->standbys;
+}
+
 static void
 ReadRows(ReplicaReader *reader, ShardsById shards, Relation table,
 		 Snapshot snapshot)
@@ -165,21 +189,16 @@ ReadRows(ReplicaReader *reader, ShardsById shards, Relation table,
 	{
 		const ReplicaRow *row = (ReplicaRow *) GETSTRUCT(tuple);
 		int32			  shard = FindShard(&finder, row->shard_id);
-		uint16			  replica;
+		List			 *standbys;
+		ListCell		 *cell;
 
 		/* With foreign keys off, a replica can outlive its shard. */
 		if (shard == UNKNOWN)
 			continue;
-		replica = NumberNode(reader, row->node_id);
-		if (!row->healthy)
-		{
-			replica |= REPLICA_UNHEALTHY;
-			reader->map->all_healthy = false;
-		}
-		if (reader->count == reader->room)
-			GrowRows(reader);
-		reader->shards[reader->count] = shard;
-		reader->replicas[reader->count++] = replica;
+		standbys = AddRow(reader, shard, row->node_id, row->healthy);
+		foreach(cell, standbys)
+			AddRow(reader, shard, ((ClusterNode *) lfirst(cell))->id,
+				   row->healthy);
 	}
 	EndRelationScan(&scan);
 	if (finder.first != NULL)
@@ -217,6 +236,35 @@ SortNodes(ReplicaReader *reader)
 	return slots;
 }
 
+/*
+ * Sorts each shard's replicas by node.  A standby that also has a row of its
+ * own comes twice; it is kept once, as healthy only if both say so.
+ */
+static void
+SortEachShard(ShardMap *map, uint32 *start, uint16 *replicas)
+{
+	uint32 kept = 0;
+
+	for (int i = 0; i < map->nshards; i++)
+	{
+		uint32 first = start[i];
+
+		CHECK_FOR_INTERRUPTS();
+		SortReplicas(&replicas[first], start[i + 1] - first);
+		start[i] = kept;
+		for (uint32 r = first; r < start[i + 1]; r++)
+		{
+			if (r > first &&
+				ReplicaSlot(replicas[r]) == ReplicaSlot(replicas[kept - 1]))
+				replicas[kept - 1] |= replicas[r];
+			else
+				replicas[kept++] = replicas[r];
+		}
+		map->all_placed &= kept > start[i];
+	}
+	start[map->nshards] = kept;
+}
+
 static void
 GroupByShard(ReplicaReader *reader, const uint16 *slots)
 {
@@ -238,22 +286,33 @@ GroupByShard(ReplicaReader *reader, const uint16 *slots)
 			slots[ReplicaSlot(replica)] | (replica & REPLICA_UNHEALTHY);
 	}
 
-	for (int i = 0; i < map->nshards; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		SortReplicas(&replicas[start[i]], start[i + 1] - start[i]);
-		map->all_placed &= start[i + 1] > start[i];
-	}
 	map->replica_start = start;
 	map->replicas = replicas;
+	SortEachShard(map, start, replicas);
+}
+
+static List **
+ListStandbys(const Topology *topology)
+{
+	List **standbys = palloc0(topology->nnodes * sizeof(List *));
+
+	for (int n = 0; n < topology->nnodes; n++)
+	{
+		ClusterNode *node = unconstify(ClusterNode *, &topology->nodes[n]);
+
+		if (node->is_standby)
+			standbys[node->primary] = lappend(standbys[node->primary], node);
+	}
+	return standbys;
 }
 
 void
 LoadReplicas(ShardMap *map, ShardsById shards, Relation table,
-			 Snapshot snapshot)
+			 Snapshot snapshot, const Topology *topology)
 {
-	ReplicaReader reader = {.map = map, .room = 64};
+	ReplicaReader reader = {.map = map, .topology = topology, .room = 64};
 
+	reader.standbys = ListStandbys(topology);
 	reader.nodes = NodeNumbers_create(CurrentMemoryContext, 32, NULL);
 	reader.shards = palloc(reader.room * sizeof(int32));
 	reader.replicas = palloc(reader.room * sizeof(uint16));

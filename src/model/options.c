@@ -183,6 +183,82 @@ ApplyOptions(Options *options, const JsonItem *object)
 	}
 }
 
+/* The policies, a bit for each, under which a call is in a scope. */
+static int
+PoliciesInScope(OptionScope scope, CallKind call)
+{
+	int policies = 0;
+
+	for (int policy = 0; PolicyNames[policy]; policy++)
+		if (scope & SCOPE_UNDER(policy, 1 << call))
+			policies |= 1 << policy;
+	return policies;
+}
+
+static void
+AppendNames(StringInfo text, int mask, const char *const *names)
+{
+	for (int i = 0; mask >> i; i++)
+		if (mask & (1 << i))
+			appendStringInfo(text, "%s%s", names[i], mask >> i > 1 ? ", " : "");
+}
+
+char *
+DescribeScope(OptionScope scope)
+{
+	static const char *const CallNames[] = {
+		"schedule", "assign", "bucket_hosts", "rebalance_plan",
+		"simulate", "submit", "run",		  "check_nodes"};
+
+	int			   all_policies = PoliciesInScope(SCOPE_OF_CALLS(1), 0);
+	const char	  *lead = "Read by ";
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (int policies = all_policies; policies > 0; policies--)
+	{
+		int calls = 0;
+
+		for (int call = 0; call < CALL_KINDS; call++)
+			if (PoliciesInScope(scope, call) == policies)
+				calls |= 1 << call;
+		if (calls == 0)
+			continue;
+		appendStringInfoString(&text, lead);
+		AppendNames(&text, calls, CallNames);
+		if (policies != all_policies)
+		{
+			appendStringInfoString(&text, " under ");
+			AppendNames(&text, policies, PolicyNames);
+		}
+		lead = "; and by ";
+	}
+	appendStringInfoChar(&text, '.');
+	return text.data;
+}
+
+void
+WarnOfUnreadOptions(const JsonItem *object, CallKind call, PolicyKind policy)
+{
+	JsonbIterator *members = JsonIterate(object);
+	JsonItem	   member;
+
+	/* Each query of a workload may choose another policy. */
+	OptionScope here = call == CALL_SIMULATE ? SCOPE_OF_CALLS(1 << call)
+											 : SCOPE_UNDER(policy, 1 << call);
+
+	while (JsonNextMember(&members, object, &member))
+	{
+		const OptionDefinition *option = FindOption(&member);
+
+		if (member.value.type != jbvNull && !(option->scope & here))
+			ereport(WARNING, errcode(ERRCODE_WARNING),
+					errmsg("option \"%s\" has no effect in this call",
+						   option->name),
+					errdetail("%s", DescribeScope(option->scope)));
+	}
+}
+
 /* The text of a jsonb value, unlike its bytes, is the same on every machine. */
 pg_uuid_t
 HashPlan(Jsonb *plan)

@@ -187,9 +187,33 @@ typedef enum OptionType
 	OPTION_QUERY_ID
 } OptionType;
 
+/* The kinds of call that take options. */
+typedef enum CallKind
+{
+	CALL_SCHEDULE, /* any function that schedules a plan */
+	CALL_ASSIGN,   /* also assign_colocated, assign_items and route */
+	CALL_BUCKET_HOSTS,
+	CALL_REBALANCE,
+	CALL_SIMULATE,
+	CALL_SUBMIT,
+	CALL_RUN,		  /* also run_plan, plan_query and distributed queries */
+	CALL_CHECK_NODES, /* any other call that connects to nodes */
+	CALL_KINDS
+} CallKind;
+
+/* The calls that read an option: a bit for each kind, under each policy. */
+typedef uint32 OptionScope;
+
+#define SCOPE_UNDER(policy, calls) \
+	((OptionScope) (calls) << (CALL_KINDS * (policy)))
+#define SCOPE_OF_CALLS(calls) \
+	(SCOPE_UNDER(POLICY_BALANCED, calls) | \
+	 SCOPE_UNDER(POLICY_STARROCKS, calls) | SCOPE_UNDER(POLICY_PRESTO, calls))
+
 typedef struct OptionDefinition
 {
 	const char		  *name;
+	OptionScope		   scope;
 	size_t			   offset; /* in Options */
 	OptionType		   type;
 	const char		  *description;
@@ -206,6 +230,13 @@ extern const char *const PolicyNames[];
 
 /* Overrides "options" with the members of an object. */
 extern void ApplyOptions(Options *options, const JsonItem *object);
+
+/* The sentence that says which calls read an option. */
+extern char *DescribeScope(OptionScope scope);
+
+/* Warns of each member of the object that the call does not read. */
+extern void WarnOfUnreadOptions(const JsonItem *object, CallKind call,
+								PolicyKind policy);
 
 /* The default query id of a plan, which may be NULL. */
 extern pg_uuid_t HashPlan(Jsonb *plan);

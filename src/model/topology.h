@@ -63,6 +63,10 @@ typedef struct ClusterNode
 	int64		 lag; /* microseconds, or UNKNOWN */
 	int			 nlabels;
 	const char **labels;
+
+	/* A standby's primary is the top of its chain, and so is no standby. */
+	bool	  is_standby;
+	NodeIndex primary; /* meaningless unless is_standby */
 } ClusterNode;
 
 #define NO_PATH PG_UINT32_MAX
@@ -100,7 +104,7 @@ typedef struct ShardPartition
 /*
  * A relation, with its shards in the order of partition name (bytewise, NULL
  * last), bucket and shard id.  It knows nodes by id alone, so it stays valid
- * when a node's state changes.
+ * when a node's state changes.  A standby has each replica of its primary.
  */
 typedef struct ShardMap
 {
