@@ -256,3 +256,5 @@ const OptionDefinition OptionTable[] = {
 	{NULL}
 };
 /* clang-format on */
+
+const int OptionCount = lengthof(OptionTable) - 1;

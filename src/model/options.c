@@ -23,17 +23,15 @@ static const OptionDefinition *
 FindOption(const JsonItem *member)
 {
 	const char **names;
-	int			 count = 0;
 
-	for (const OptionDefinition *option = OptionTable; option->name;
-		 option++, count++)
+	for (const OptionDefinition *option = OptionTable; option->name; option++)
 	{
 		if (strcmp(option->name, member->key) == 0)
 			return option;
 	}
 
-	names = palloc0(sizeof(char *) * (count + 1));
-	for (int i = 0; i < count; i++)
+	names = palloc0(sizeof(char *) * (OptionCount + 1));
+	for (int i = 0; i < OptionCount; i++)
 		names[i] = OptionTable[i].name;
 	ereport(ERROR, errjson(member, "unknown option \"%s\"", member->key),
 			errhint("The nearest valid option is \"%s\".",
@@ -247,6 +245,9 @@ WarnOfUnreadOptions(const JsonItem *object, CallKind call, PolicyKind policy)
 	OptionScope here = call == CALL_SIMULATE ? SCOPE_OF_CALLS(1 << call)
 											 : SCOPE_UNDER(policy, 1 << call);
 
+	/* A schedule lists every option, so that it can be computed again. */
+	if (JsonContainerSize(object->value.val.binary.data) == OptionCount)
+		return;
 	while (JsonNextMember(&members, object, &member))
 	{
 		const OptionDefinition *option = FindOption(&member);

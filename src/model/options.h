@@ -225,6 +225,7 @@ typedef struct OptionDefinition
 
 /* Defines each option, as a setting and as a member.  Ends with a NULL name. */
 extern const OptionDefinition OptionTable[];
+extern const int			  OptionCount;
 
 extern const char *const PolicyNames[];
 
