@@ -20,7 +20,7 @@ const char *const JoinModeNames[] = {"broadcast",	   "partitioned",
 const char *const PartitioningNames[] = {
 	"single", "coordinator", "source", "bucketed",
 	"hash",	  "round_robin", "scaled", NULL};
-const char *const SinkKindNames[] = {"result", "table", NULL};
+const char *const SinkKindNames[] = {"result", "table", "split", NULL};
 
 PlanScan *
 MakeScan(const char *relation)
@@ -31,6 +31,7 @@ MakeScan(const char *relation)
 	scan->npartitions = -1;
 	scan->nbuckets = -1;
 	scan->nshards = -1;
+	scan->ncolumns = -1;
 	return scan;
 }
 
@@ -73,6 +74,7 @@ MakeScanPlan(PlanScan **scans, int nscans, Partitioning partitioning)
 		nscans > 0 ? CombineScans(kind, scans, nscans) : MakeOp(OP_VALUES, 0);
 	parsed.fragment.partitioning = partitioning;
 	parsed.fragment.sink = SINK_UNSTATED;
+	parsed.fragment.ncolumns = -1;
 	parsed.fragment.implicit = true;
 	for (int i = 0; i < nscans; i++)
 	{

@@ -8,6 +8,7 @@
 #ifndef SCHEDULER_MODEL_PLAN_H
 #define SCHEDULER_MODEL_PLAN_H
 
+#include "lib/stringinfo.h"
 #include "utils/jsonb.h"
 
 #include "common/json_reader.h"
@@ -73,6 +74,7 @@ typedef enum SinkKind
 {
 	SINK_RESULT,
 	SINK_TABLE,
+	SINK_SPLIT, /* each row goes to one of several exchanges */
 	SINK_UNSTATED
 } SinkKind;
 
@@ -95,6 +97,21 @@ typedef struct InlineSplit
 	int			 nhosts;
 	const char **hosts; /* each a node's name, host:port or host */
 } InlineSplit;
+
+/* A column of a fragment's output or of a scan.  Types are named as in SQL. */
+typedef struct PlanColumn
+{
+	const char *name;
+	const char *type;
+	const char *collation; /* or NULL */
+	const char *source;	   /* its name in a scan's shards */
+} PlanColumn;
+
+typedef struct PlanSetting
+{
+	const char *name;
+	const char *value;
+} PlanSetting;
 
 typedef struct PlanScan
 {
@@ -123,6 +140,11 @@ typedef struct PlanScan
 	bool open;		 /* more splits arrive while the query runs */
 	bool splittable; /* a policy may cut its files into slices */
 
+	bool external; /* it reads files, whatever tablets have the same name */
+
+	int			ncolumns; /* -1 if absent */
+	PlanColumn *columns;
+
 	bool implicit; /* in an implicit fragment */
 } PlanScan;
 
@@ -149,7 +171,7 @@ typedef struct PlanOp
 	JoinMode join_mode;
 	bool	 index_join; /* the probe side starts first */
 
-	bool colocated; /* OP_AGGREGATE: needs a bucket's rows in one place */
+	bool colocated; /* OP_AGGREGATE, OP_UNION: needs a bucket's rows together */
 	bool final;		/* OP_AGGREGATE: emits nothing until its input ends */
 	bool ordered;	/* OP_UNION: reads its inputs leftmost first */
 } PlanOp;
@@ -167,6 +189,20 @@ typedef struct PlanFragment
 	bool		 per_driver;
 	Jsonb		*payload; /* or NULL */
 	PlanOp		*root;
+	bool		 deterministic; /* a second attempt writes what the first did */
+
+	/* Its tasks' input, as an engine measured it; 0 if absent. */
+	double task_rows_mean;
+	double task_rows_stddev;
+
+	/* For running it on PostgreSQL. */
+	const char	*sql;	   /* or NULL */
+	int			 ncolumns; /* -1 if absent */
+	PlanColumn	*columns;
+	int			 nhash_by;
+	int			*hash_by; /* positions in "columns" */
+	int			 nsettings;
+	PlanSetting *settings;
 
 	/* Its leaves from left to right, as slices of QueryPlan's arrays. */
 	int			   nscans;
@@ -174,7 +210,8 @@ typedef struct PlanFragment
 	int			   nexchanges;
 	PlanExchange **exchanges;
 
-	/* The exchanges that read it, by id; several only under multicast. */
+	/* The exchanges that read it, by id; several under multicast or a split
+	 * sink. */
 	int			   noutputs;
 	PlanExchange **outputs;
 
@@ -211,6 +248,13 @@ extern QueryPlan *MakeScanPlan(PlanScan **scans, int nscans,
 
 /* A scan of the whole relation; with NULL, one whose splits the caller sets. */
 extern PlanScan *MakeScan(const char *relation);
+
+/*
+ * A flat image for another process, without payloads and SQL.  Reading advances
+ * the buffer's cursor, and copies everything into the current memory context.
+ */
+extern void		  WritePlan(StringInfo buffer, const QueryPlan *plan);
+extern QueryPlan *ReadPlan(StringInfo buffer);
 
 static inline bool
 IsMulticastProducer(const PlanFragment *fragment)

@@ -85,6 +85,7 @@ ConnectExchange(Vertex *vertices, int count, int reader, PlanExchange *exchange)
 static void
 CheckOutputs(const Vertex *vertex)
 {
+	bool	  splits = vertex->parsed->fragment.sink == SINK_SPLIT;
 	ListCell *cell;
 
 	if (vertex->outputs != NIL && vertex->parsed->fragment.sink == SINK_RESULT)
@@ -100,7 +101,14 @@ CheckOutputs(const Vertex *vertex)
 	{
 		const PlanExchange *exchange = lfirst(cell);
 
-		if (exchange->kind != EXCHANGE_MULTICAST)
+		if (splits && exchange->kind == EXCHANGE_MULTICAST)
+			ereport(
+				ERROR,
+				errjson(
+					&vertex->parsed->item,
+					"fragment %d has a split sink, but exchange %d is multicast",
+					VertexId(vertex), exchange->id));
+		if (!splits && exchange->kind != EXCHANGE_MULTICAST)
 			ereport(
 				ERROR,
 				errjson(

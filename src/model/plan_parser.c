@@ -22,17 +22,25 @@ static const char *const FragmentMembers[] = {"id",
 											  "payload",
 											  "label",
 											  "dop",
+											  "deterministic",
+											  "task_rows_mean",
+											  "task_rows_stddev",
+											  "sql",
+											  "columns",
+											  "hash_by",
+											  "settings",
 											  NULL};
 
 static const char *const ScanMembers[] = {
-	COMMON_MEMBERS, "relation",	  "partitions", "buckets",
-	"shards",		"splits",	  "nodes",		"open",
-	"bucket_count", "splittable", NULL};
+	COMMON_MEMBERS, "relation", "partitions", "buckets",	  "shards",
+	"splits",		"nodes",	"open",		  "bucket_count", "splittable",
+	"external",		"columns",	NULL};
 static const char *const ExchangeMembers[] = {COMMON_MEMBERS, "type", "from",
 											  NULL};
 static const char *const JoinMembers[] = {COMMON_MEMBERS, "type",
 										  "distribution", "index", NULL};
-static const char *const UnionMembers[] = {COMMON_MEMBERS, "ordered", NULL};
+static const char *const UnionMembers[] = {COMMON_MEMBERS, "ordered",
+										   "colocated", NULL};
 static const char *const AggregateMembers[] = {COMMON_MEMBERS, "colocated",
 											   "final", NULL};
 static const char *const CommonMembers[] = {COMMON_MEMBERS, NULL};
@@ -211,6 +219,7 @@ ReadOp(PlanParser *parser, const JsonItem *item, int depth)
 			break;
 		case OP_UNION:
 			op->ordered = JsonBooleanMember(item, "ordered", false);
+			op->colocated = JsonBooleanMember(item, "colocated", false);
 			break;
 		case OP_AGGREGATE:
 			op->colocated = JsonBooleanMember(item, "colocated", false);
@@ -245,6 +254,12 @@ ReadFragment(PlanParser *parser, ParsedFragment *parsed)
 	fragment->bucket_count = ReadBucketCount(item);
 	fragment->dop = (int32) JsonIntegerMember(item, "dop", 1, MAX_DOP, 0);
 	fragment->per_driver = JsonBooleanMember(item, "per_driver", false);
+	fragment->deterministic = JsonBooleanMember(item, "deterministic", false);
+	fragment->task_rows_mean =
+		JsonRealMember(item, "task_rows_mean", 0, 1e19, 0);
+	fragment->task_rows_stddev =
+		JsonRealMember(item, "task_rows_stddev", 0, 1e19, 0);
+	ReadFragmentSql(item, fragment);
 	if (JsonMember(item, "payload", &member))
 		fragment->payload = JsonbValueToJsonb(&member.value);
 

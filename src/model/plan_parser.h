@@ -22,6 +22,10 @@ typedef struct ParsedFragment
 
 extern PlanScan *ReadScan(const JsonItem *item);
 
+/* The members that say how to run a fragment or a scan on PostgreSQL. */
+extern void ReadFragmentSql(const JsonItem *item, PlanFragment *fragment);
+extern void ReadScanColumns(const JsonItem *item, PlanScan *scan);
+
 /* The object's "bucket_count", or 0. */
 extern int32 ReadBucketCount(const JsonItem *object);
 

@@ -173,7 +173,9 @@ ReadScan(const JsonItem *item)
 	scan->splittable =
 		JsonBooleanMember(item, "splittable", scan->relation != NULL);
 	scan->bucket_count = ReadBucketCount(item);
+	scan->external = JsonBooleanMember(item, "external", false);
 	ReadNarrowing(item, scan);
+	ReadScanColumns(item, scan);
 	if (has_splits)
 		ReadSplits(&splits, scan);
 	if (has_nodes)
