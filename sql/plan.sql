@@ -65,7 +65,7 @@ SET scheduler.seed = -9000000000;
 SELECT pg_temp.resolved('exclude_locations'), pg_temp.resolved('seed');
 RESET scheduler.seed;
 SELECT pg_temp.resolved('max_lag', '{"max_lag": "1.5 minutes"}'),
-	   pg_temp.resolved('max_split_size', '{"max_split_size": "2kB"}');
+	   pg_temp.resolved('max_split_size', '{"max_split_size": "2kB", "policy": "presto"}');
 
 -- every option but the query id is a setting
 SELECT jsonb_object_keys(schedule(plan_of(scan('t'))) -> 'options')
