@@ -100,6 +100,17 @@ CREATE OR REPLACE TRIGGER check_update AFTER UPDATE ON scheduler.relations
 	REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows
 	EXECUTE FUNCTION scheduler._check_relations();
 
+CREATE FUNCTION scheduler._check_limit(id bigint, amount bigint, most bigint, what text) RETURNS void
+LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF amount > most THEN
+		RAISE program_limit_exceeded USING
+			MESSAGE = format('relation "%s" would have more than %s %s',
+							 (SELECT name FROM scheduler.relations WHERE relation_id = id), most, what);
+	END IF;
+END
+$$;
+
 CREATE OR REPLACE FUNCTION scheduler._check_shards() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -124,11 +135,14 @@ BEGIN
 		END IF;
 	END LOOP;
 
-	-- Replicas will follow.  If their foreign keys were planned while the table
-	-- was tiny, each of them would scan all of it.
-	IF EXISTS (SELECT FROM new_rows OFFSET 1000) THEN
-		DISCARD PLANS;
-	END IF;
+	-- Counting a relation's rows is slow, so only a bulk change pays for it.
+	FOR r IN SELECT relation_id FROM new_rows GROUP BY 1
+			 HAVING count(*) >= 100000 OR sum(octet_length(path)) >= 2 ^ 24
+	LOOP
+		SELECT count(*), sum(octet_length(path) + 1) INTO bad FROM scheduler.shards WHERE relation_id = r.relation_id;
+		PERFORM scheduler._check_limit(r.relation_id, bad.count, 20000000, 'shards'),
+				scheduler._check_limit(r.relation_id, bad.sum, 4294967295, 'bytes of paths');
+	END LOOP;
 	RETURN NULL;
 END
 $$;
@@ -140,6 +154,24 @@ CREATE OR REPLACE TRIGGER check_update AFTER UPDATE ON scheduler.shards
 	REFERENCING NEW TABLE AS new_rows
 	EXECUTE FUNCTION scheduler._check_shards();
 
+CREATE FUNCTION scheduler._check_replicas() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM scheduler._check_limit(n.relation_id,
+		(SELECT count(*) FROM scheduler.replicas p WHERE p.relation_id = n.relation_id), 100000000, 'replicas')
+	FROM new_rows n GROUP BY n.relation_id HAVING count(*) >= 500000;
+	RETURN NULL;
+END
+$$;
+
+REVOKE ALL ON FUNCTION scheduler._check_replicas FROM PUBLIC;
+
+CREATE TRIGGER check_insert AFTER INSERT ON scheduler.replicas
+	REFERENCING NEW TABLE AS new_rows
+	EXECUTE FUNCTION scheduler._check_replicas();
+
+COMMENT ON FUNCTION scheduler._check_limit IS 'internal: refuses a relation that has too much of something';
+COMMENT ON FUNCTION scheduler._check_replicas IS 'internal: enforces the limit on a relation''s replicas';
 COMMENT ON FUNCTION scheduler._check_nodes IS 'internal: enforces the limit on nodes';
 COMMENT ON FUNCTION scheduler._default_distribution IS 'internal: fills in a distribution that was left out';
 COMMENT ON FUNCTION scheduler._bucket_fault IS 'internal: why a shard''s bucket does not fit its relation, or null';
@@ -154,14 +186,18 @@ COMMENT ON FUNCTION scheduler._check_shards IS 'internal: checks changed shards 
 -- alone in its transaction, since they stay off until that ends.
 --
 
+CREATE FUNCTION scheduler._is_lone_copy() RETURNS boolean
+AS 'MODULE_PATHNAME', 'scheduler_is_lone_copy' LANGUAGE c;
+
+COMMENT ON FUNCTION scheduler._is_lone_copy IS 'internal: whether the command is a COPY that is a transaction of its own';
+
 CREATE OR REPLACE FUNCTION scheduler._trust_restore() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	is_empty boolean;
 BEGIN
 	IF current_setting('check_function_bodies') = 'off' AND current_setting('row_security') = 'off'
-		AND current_query() ~ '^COPY [^;]*;?\s*$' AND statement_timestamp() = transaction_timestamp()
-		AND has_parameter_privilege('session_replication_role', 'SET') THEN
+		AND scheduler._is_lone_copy() AND has_parameter_privilege('session_replication_role', 'SET') THEN
 		EXECUTE format('SELECT NOT EXISTS (SELECT FROM %s)', TG_RELID::regclass) INTO is_empty;
 		IF is_empty THEN
 			SET LOCAL session_replication_role = replica;

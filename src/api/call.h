@@ -10,7 +10,7 @@
 /* Registers every option as a setting; called when the library is loaded. */
 extern void DefineSettings(void);
 
-/* The settings alone.  Like the next, they are not yet finished. */
+/* The settings alone, less those that name nodes.  Not yet finished. */
 extern Options *SettingsAsOptions(void);
 
 /*

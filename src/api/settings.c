@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "utils/snapmgr.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/varlena.h"
 
 #include "api/call.h"
+#include "api/name_list.h"
 
 /* Most settings are stored straight into their field of this struct. */
 static Options Settings;
@@ -21,13 +23,7 @@ typedef struct TextSetting
 } TextSetting;
 
 static List *TextSettings = NIL;
-
-/* A comma-separated list, in which a name may be double-quoted. */
-static bool
-ParseNames(const char *value, List **names)
-{
-	return SplitGUCList(pstrdup(value), ',', names);
-}
+static bool	 SettingsAreDefined = false;
 
 static bool
 ParseSeed(const char *value, int64 *seed)
@@ -39,12 +35,14 @@ ParseSeed(const char *value, int64 *seed)
 	return errno == 0 && *rest == '\0';
 }
 
+/*
+ * The server would drop a bad value that was set before the library was loaded,
+ * and an excluded node would get work.  So that one stays, and fails each call.
+ */
 static bool
 CheckNames(char **value, void **extra, GucSource source)
 {
-	List *names;
-
-	if (ParseNames(*value, &names))
+	if (!SettingsAreDefined || IsNameList(*value))
 		return true;
 	GUC_check_errdetail("List syntax is invalid.");
 	return false;
@@ -150,11 +148,13 @@ DefineSettings(void)
 
 	for (const OptionDefinition *option = OptionTable; option->name; option++)
 		DefineSetting(option);
+	SettingsAreDefined = true;
 	MemoryContextSwitchTo(caller);
 }
 
-Options *
-SettingsAsOptions(void)
+/* The settings.  Lists of names outside the scope are left empty. */
+static Options *
+ReadSettings(OptionScope scope)
 {
 	Options	 *options = palloc(sizeof(Options));
 	ListCell *cell;
@@ -164,23 +164,30 @@ SettingsAsOptions(void)
 	options->resource_group = pstrdup(Settings.resource_group);
 	foreach(cell, TextSettings)
 	{
-		const TextSetting *setting = lfirst(cell);
+		const TextSetting	   *setting = lfirst(cell);
+		const OptionDefinition *option = setting->option;
 
 		if (setting->value[0] == '\0')
 			continue;
-		if (setting->option->type == OPTION_SEED)
+		if (option->type == OPTION_SEED)
 			options->has_seed = ParseSeed(setting->value, &options->seed);
-		else
-			ParseNames(setting->value,
-					   (List **) ((char *) options + setting->option->offset));
+		else if (option->scope & scope)
+			*(List **) ((char *) options + option->offset) =
+				ReadNameSetting(option->name, setting->value);
 	}
 	return options;
 }
 
 Options *
+SettingsAsOptions(void)
+{
+	return ReadSettings(0);
+}
+
+Options *
 OptionsForCall(CallKind call, Jsonb *overrides)
 {
-	Options *options = SettingsAsOptions();
+	Options *options = ReadSettings(SCOPE_OF_CALLS(1 << call));
 	JsonItem root;
 
 	if (overrides == NULL)
@@ -194,7 +201,8 @@ OptionsForCall(CallKind call, Jsonb *overrides)
 Options *
 CallOptions(Jsonb *overrides)
 {
-	Options *options = SettingsAsOptions();
+	Options *options =
+		ReadSettings(IsTransactionState() && ActiveSnapshotSet() ? ~0 : 0);
 	JsonItem root;
 
 	JsonRoot(overrides, "options", &root);

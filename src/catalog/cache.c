@@ -8,18 +8,21 @@
  * Readers pin an entry and use it in place, so a hit costs the same whatever
  * its size.  The hash table holds a pin too, and whoever drops the last one
  * frees the entry.  One lock guards the table; pins are taken under it.
+ *
+ * The table and its entries lie in a dynamic shared area, which never returns
+ * the room of large objects to the system.  So to shrink, the cache retires the
+ * whole area and starts another; the last backend to leave the old one frees
+ *it.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "access/xact.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "utils/dsa.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 
 #include "catalog/cache.h"
 #include "catalog/image.h"
@@ -30,6 +33,12 @@
 /* The number must change with this file's structs, and with ShardMap. */
 #define BLOCK_NAME "scheduler cache 2"
 #define NCHAINS 8192
+
+/* An area starts as one segment of this size, three quarters of it free. */
+#define FIRST_SEGMENT_SIZE ((Size) 1024 * 1024)
+
+/* The system cannot be interrupted while it makes a segment. */
+#define MAX_SEGMENT_SIZE ((Size) 256 * 1024 * 1024)
 
 typedef struct Entry
 {
@@ -46,17 +55,24 @@ typedef struct Entry
 #define ENTRY_HEADER_SIZE MAXALIGN(sizeof(Entry))
 #define EntryImage(entry) ((char *) (entry) + ENTRY_HEADER_SIZE)
 
+typedef struct MapTable
+{
+	bool  retired;
+	Size  limit; /* on the area's segments; raised as entries need it */
+	int	  hand;	 /* the chain that eviction looks at next */
+	int64 entries;
+	pg_atomic_uint64 bytes; /* includes entries that only readers hold */
+	dsa_pointer		 chains[NCHAINS];
+} MapTable;
+
 typedef struct Cache
 {
 	LWLock		lock;
 	int			tranche;
 	dsa_handle	area;
-	dsa_pointer chains; /* NCHAINS pointers; invalid until the area is ready */
-	int			hand;	/* the chain that eviction looks at next */
-	int64		entries;
+	dsa_pointer table; /* invalid while there is no area */
 	int64		evictions;
 
-	pg_atomic_uint64 bytes; /* includes entries that only readers hold */
 	pg_atomic_uint64 hits;
 	pg_atomic_uint64 misses;
 	pg_atomic_uint64 bypasses;
@@ -79,10 +95,10 @@ typedef struct Allocation
 int	 CacheSize = 128 * 1024;
 bool CacheSizeIsServerWide = true;
 
-static Cache	   *cache;
-static dsa_area	   *area;
-static dsa_pointer *chains; /* set once this backend is attached */
-static dlist_head	held_pins = DLIST_STATIC_INIT(held_pins);
+static Cache	 *cache;
+static dsa_area	 *area;
+static MapTable	 *table; /* NULL unless this backend is in the area */
+static dlist_head held_pins = DLIST_STATIC_INIT(held_pins);
 
 static inline Entry *
 EntryAt(dsa_pointer pointer)
@@ -93,7 +109,7 @@ EntryAt(dsa_pointer pointer)
 static inline dsa_pointer *
 ChainOf(int64 relation_id)
 {
-	return &chains[MixPair(MyDatabaseId, relation_id) % NCHAINS];
+	return &table->chains[MixPair(MyDatabaseId, relation_id) % NCHAINS];
 }
 
 static inline uint64
@@ -109,7 +125,7 @@ Unpin(dsa_pointer pointer)
 
 	if (pg_atomic_sub_fetch_u32(&entry->pins, 1) == 0)
 	{
-		pg_atomic_fetch_sub_u64(&cache->bytes, (int64) entry->size);
+		pg_atomic_fetch_sub_u64(&table->bytes, (int64) entry->size);
 		dsa_free(area, pointer);
 	}
 }
@@ -145,50 +161,6 @@ TakePin(Pin *pin, dsa_pointer pointer)
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &pin->callback);
 }
 
-/*
- * Runs a step that needs shared memory.  Running out of it is an error even
- * under DSA_ALLOC_NO_OOM, but must only cost us the caching.
- */
-static void
-Attempt(void (*step)(void *), void *arg)
-{
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-
-	/* A parallel query cannot have subtransactions. */
-	if (IsInParallelMode())
-	{
-		step(arg);
-		return;
-	}
-
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		step(arg);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		MemoryContextSwitchTo(context);
-		CurrentResourceOwner = owner;
-		if (ERRCODE_TO_CATEGORY(error->sqlerrcode) !=
-			ERRCODE_INSUFFICIENT_RESOURCES)
-			ReThrowError(error);
-		ereport(LOG, errmsg("scheduler cache is bypassed: %s", error->message),
-				errhint("Consider lowering scheduler.cache_size."));
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-}
-
 static void
 InitCache(void *block)
 {
@@ -196,48 +168,104 @@ InitCache(void *block)
 
 	fresh->tranche = LWLockNewTrancheId();
 	LWLockInitialize(&fresh->lock, fresh->tranche);
-	pg_atomic_init_u64(&fresh->bytes, 0);
 	pg_atomic_init_u64(&fresh->hits, 0);
 	pg_atomic_init_u64(&fresh->misses, 0);
 	pg_atomic_init_u64(&fresh->bypasses, 0);
 }
 
 static void
-AttachStep(void *arg)
+CreateArea(void)
+{
+	dsa_pointer pointer;
+	MapTable   *fresh;
+
+	area = dsa_create(cache->tranche);
+	dsa_set_size_limit(area, FIRST_SEGMENT_SIZE);
+	pointer = dsa_allocate0(area, sizeof(MapTable));
+	fresh = dsa_get_address(area, pointer);
+	fresh->limit = FIRST_SEGMENT_SIZE;
+	pg_atomic_init_u64(&fresh->bytes, 0);
+	dsa_pin(area);
+	cache->area = dsa_get_handle(area);
+	cache->table = pointer;
+}
+
+static void
+EnterArea(void *arg)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
-	cache = FindSharedBlock(BLOCK_NAME, sizeof(Cache), InitCache);
-	LWLockRegisterTranche(cache->tranche, "SchedulerCache");
+	if (cache == NULL)
+	{
+		cache = FindSharedBlock(BLOCK_NAME, sizeof(Cache), InitCache);
+		LWLockRegisterTranche(cache->tranche, "SchedulerCache");
+		before_shmem_exit(ReleaseAllPins, (Datum) 0);
+	}
 
 	LWLockAcquire(&cache->lock, LW_EXCLUSIVE);
-	if (DsaPointerIsValid(cache->chains))
+	if (DsaPointerIsValid(cache->table))
 		area = dsa_attach(cache->area);
-	else
+	else if (CacheSize > 0)
+		CreateArea();
+	if (DsaPointerIsValid(cache->table))
 	{
-		area = dsa_create(cache->tranche);
-		cache->area = dsa_get_handle(area);
-		cache->chains = dsa_allocate0(area, NCHAINS * sizeof(dsa_pointer));
-		dsa_pin(area);
+		dsa_pin_mapping(area);
+		table = dsa_get_address(area, cache->table);
 	}
-	dsa_pin_mapping(area);
 	LWLockRelease(&cache->lock);
-
-	before_shmem_exit(ReleaseAllPins, (Datum) 0);
-	chains = dsa_get_address(area, cache->chains);
 	MemoryContextSwitchTo(caller);
 }
 
-/* A backend that fails to attach does without the cache for good. */
+static void
+RetireArea(void)
+{
+	LWLockAcquire(&cache->lock, LW_EXCLUSIVE);
+	if (!table->retired)
+	{
+		table->retired = true;
+		cache->table = InvalidDsaPointer;
+		cache->evictions += table->entries;
+		dsa_unpin(area);
+	}
+	LWLockRelease(&cache->lock);
+}
+
+/* A session that only opts out of the cache leaves it to the others. */
+static bool
+ExceedsBudget(void)
+{
+	if (CacheSize == 0)
+		return CacheSizeIsServerWide;
+	return table->limit > Max(Budget(), FIRST_SEGMENT_SIZE) ||
+		   pg_atomic_read_u64(&table->bytes) > Budget();
+}
+
+/*
+ * Gets into the current area, after applying a budget that has been lowered.
+ * A backend that finds no shared memory does without the cache for good.
+ */
 static bool
 Attach(void)
 {
-	static bool tried;
+	static bool failed;
 
-	if (!tried)
-		Attempt(AttachStep, NULL);
-	tried = true;
-	return chains != NULL;
+	/* The second round replaces an area that the first found retired. */
+	for (int round = 0; round < 2 && !failed; round++)
+	{
+		if (table == NULL)
+			failed = !TryWithSharedMemory(EnterArea, NULL);
+		if (table == NULL)
+			break;
+		if (ExceedsBudget())
+			RetireArea();
+		if (!table->retired)
+			return true;
+		if (!dlist_is_empty(&held_pins))
+			break;
+		dsa_detach(area);
+		table = NULL;
+	}
+	return false;
 }
 
 static void
@@ -246,26 +274,25 @@ Unlink(dsa_pointer *link)
 	dsa_pointer pointer = *link;
 
 	*link = EntryAt(pointer)->next;
-	cache->entries--;
+	table->entries--;
 	Unpin(pointer);
 }
 
+/*
+ * Evicts by the clock algorithm, under the exclusive lock, until entries take
+ * at most "target" bytes.  Returns whether they do.
+ */
 static bool
-HasRoom(Size size)
+EvictDownTo(uint64 target)
 {
-	return pg_atomic_read_u64(&cache->bytes) + size <= Budget();
-}
-
-/* Evicts by the clock algorithm, under the exclusive lock. */
-static bool
-MakeRoom(Size size)
-{
-	for (int i = 0; i < 2 * NCHAINS && !HasRoom(size); i++)
+	for (int i = 0;
+		 i < 2 * NCHAINS && pg_atomic_read_u64(&table->bytes) > target; i++)
 	{
-		dsa_pointer *link = &chains[cache->hand];
+		dsa_pointer *link = &table->chains[table->hand];
 
-		cache->hand = (cache->hand + 1) % NCHAINS;
-		while (DsaPointerIsValid(*link) && !HasRoom(size))
+		table->hand = (table->hand + 1) % NCHAINS;
+		while (DsaPointerIsValid(*link) &&
+			   pg_atomic_read_u64(&table->bytes) > target)
 		{
 			Entry *entry = EntryAt(*link);
 
@@ -279,21 +306,7 @@ MakeRoom(Size size)
 			cache->evictions++;
 		}
 	}
-	return HasRoom(size);
-}
-
-/*
- * Applies a budget that has been lowered.  A session that only opts out of the
- * cache leaves it to the others.
- */
-static void
-Trim(void)
-{
-	if (HasRoom(0) || (CacheSize == 0 && !CacheSizeIsServerWide))
-		return;
-	LWLockAcquire(&cache->lock, LW_EXCLUSIVE);
-	MakeRoom(0);
-	LWLockRelease(&cache->lock);
+	return pg_atomic_read_u64(&table->bytes) <= target;
 }
 
 static inline bool
@@ -344,7 +357,6 @@ FindCachedMap(int64 relation_id, uint64 version)
 
 	if (version == NO_VERSION || !Attach())
 		return NULL;
-	Trim();
 
 	pin = palloc(sizeof(Pin));
 	LWLockAcquire(&cache->lock, LW_SHARED);
@@ -369,6 +381,47 @@ AllocateStep(void *arg)
 		area, allocation->size, DSA_ALLOC_HUGE | DSA_ALLOC_NO_OOM);
 }
 
+/* What a segment that holds just one entry takes, with its page map. */
+static Size
+SegmentSizeFor(Size size)
+{
+	return size + size / 128 + 32 * 1024;
+}
+
+/* Would an empty area have room for the entry? */
+static bool
+CanFit(Size size)
+{
+	if (size <= FIRST_SEGMENT_SIZE / 4 * 3)
+		return size <= Budget();
+	return size <= MAX_SEGMENT_SIZE &&
+		   FIRST_SEGMENT_SIZE + SegmentSizeFor(size) <= Budget();
+}
+
+/* Lets the area grow, or else evicts something.  False if neither can be done.
+ */
+static bool
+MakeRoom(Size size)
+{
+	uint64 bytes;
+	bool   made = true;
+
+	LWLockAcquire(&cache->lock, LW_EXCLUSIVE);
+	bytes = pg_atomic_read_u64(&table->bytes);
+	if (table->limit < Budget())
+	{
+		Size step =
+			Max(Min(table->limit, MAX_SEGMENT_SIZE), SegmentSizeFor(size));
+
+		table->limit = Min(table->limit + step, Budget());
+		dsa_set_size_limit(area, table->limit);
+	}
+	else
+		made = bytes > 0 && EvictDownTo(bytes - Min(bytes, size));
+	LWLockRelease(&cache->lock);
+	return made;
+}
+
 /* Memory for a new entry, after making room for it; or invalid. */
 static dsa_pointer
 AllocateEntry(Size size, int64 relation_id, uint64 version,
@@ -377,7 +430,7 @@ AllocateEntry(Size size, int64 relation_id, uint64 version,
 	Allocation allocation = {size, InvalidDsaPointer};
 	bool	   wanted;
 
-	if (size > Budget())
+	if (!CanFit(size))
 		return InvalidDsaPointer;
 
 	LWLockAcquire(&cache->lock, LW_EXCLUSIVE);
@@ -385,12 +438,20 @@ AllocateEntry(Size size, int64 relation_id, uint64 version,
 	if (wanted)
 	{
 		DropOlderVersions(relation_id, horizon);
-		wanted = MakeRoom(size);
+		wanted = EvictDownTo(Budget() - size);
 	}
 	LWLockRelease(&cache->lock);
 
-	if (wanted)
-		Attempt(AllocateStep, &allocation);
+	while (wanted && TryWithSharedMemory(AllocateStep, &allocation) &&
+		   !DsaPointerIsValid(allocation.result))
+	{
+		CHECK_FOR_INTERRUPTS();
+		wanted = MakeRoom(size);
+
+		/* The area is empty, but cut into segments that are all too small. */
+		if (!wanted && pg_atomic_read_u64(&table->bytes) == 0)
+			RetireArea();
+	}
 	return allocation.result;
 }
 
@@ -403,13 +464,13 @@ Publish(dsa_pointer pointer, Pin *pin)
 
 	LWLockAcquire(&cache->lock, LW_EXCLUSIVE);
 	wanted = !DsaPointerIsValid(Search(entry->relation_id, entry->version)) &&
-			 MakeRoom(entry->size);
+			 EvictDownTo(Budget() - entry->size);
 	if (wanted)
 	{
 		entry->next = *ChainOf(entry->relation_id);
 		*ChainOf(entry->relation_id) = pointer;
-		cache->entries++;
-		pg_atomic_fetch_add_u64(&cache->bytes, (int64) entry->size);
+		table->entries++;
+		pg_atomic_fetch_add_u64(&table->bytes, (int64) entry->size);
 		TakePin(pin, pointer);
 	}
 	LWLockRelease(&cache->lock);
@@ -458,12 +519,10 @@ OfferMap(const ShardMap *map, uint64 version, TransactionId horizon)
 {
 	Entry *entry = NULL;
 
-	if (!Attach())
-		return NULL;
-	Trim();
-	if (version != NO_VERSION)
+	if (Attach() && version != NO_VERSION)
 		entry = Store(map, version, horizon);
-	pg_atomic_fetch_add_u64(entry ? &cache->misses : &cache->bypasses, 1);
+	if (cache != NULL)
+		pg_atomic_fetch_add_u64(entry ? &cache->misses : &cache->bypasses, 1);
 	return entry ? ViewMapImage(EntryImage(entry)) : NULL;
 }
 
@@ -471,12 +530,16 @@ CacheStats
 GetCacheStats(void)
 {
 	CacheStats stats = {0};
+	bool	   attached = Attach();
 
-	if (!Attach())
+	if (cache == NULL)
 		return stats;
 	LWLockAcquire(&cache->lock, LW_SHARED);
-	stats.entries = cache->entries;
-	stats.bytes = (int64) pg_atomic_read_u64(&cache->bytes);
+	if (attached)
+	{
+		stats.entries = table->entries;
+		stats.bytes = (int64) pg_atomic_read_u64(&table->bytes);
+	}
 	stats.hits = (int64) pg_atomic_read_u64(&cache->hits);
 	stats.misses = (int64) pg_atomic_read_u64(&cache->misses);
 	stats.bypasses = (int64) pg_atomic_read_u64(&cache->bypasses);

@@ -12,6 +12,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "common/hashfn.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -29,6 +30,9 @@
 #else
 #define AllocSettingExtra(size) malloc(size)
 #endif
+
+/* Sets our advisory locks apart from those of SQL, which use 1 and 2. */
+#define LOAD_LOCK_CLASS 0x5343
 
 /* One reading of the catalog. */
 typedef struct Reading
@@ -254,6 +258,34 @@ LoadMap(const Reading *reading, ShardMap *map, uint64 version)
 	return shared;
 }
 
+/*
+ * Backends that miss together let one of them load the map.  If it is not in
+ * the cache then, it does not fit, and the others load it side by side.
+ */
+static const ShardMap *
+LoadMapOnce(const Reading *reading, ShardMap *map, uint64 version)
+{
+	const ShardMap *result;
+	LOCKTAG			tag;
+	bool			first;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, version >> 32, (uint32) version,
+						 LOAD_LOCK_CLASS);
+	first =
+		LockAcquire(&tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
+	if (!first)
+	{
+		LockAcquire(&tag, ShareLock, false, false);
+		LockRelease(&tag, ShareLock, false);
+	}
+	result = FindCachedMap(map->id, version);
+	if (result == NULL)
+		result = LoadMap(reading, map, version);
+	if (first)
+		LockRelease(&tag, ExclusiveLock, false);
+	return result;
+}
+
 static const ShardMap *
 GetMap(const Reading *reading, const char *name)
 {
@@ -285,8 +317,10 @@ GetMap(const Reading *reading, const char *name)
 		memcpy(relation->name, name, length + 1);
 	}
 
+	if (version == NO_VERSION)
+		return LoadMap(reading, map, version);
 	cached = FindCachedMap(map->id, version);
-	return cached ? cached : LoadMap(reading, map, version);
+	return cached ? cached : LoadMapOnce(reading, map, version);
 }
 
 Topology *

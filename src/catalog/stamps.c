@@ -13,12 +13,15 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
+#include "access/relscan.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_trigger.h"
 #include "lib/stringinfo.h"
+#include "storage/bufmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -44,6 +47,20 @@ typedef struct StampRow
 	int64 relation_id;
 	int64 stamp;
 } StampRow;
+
+/*
+ * An old snapshot keeps dead stamps around, and each scan must visit them all.
+ * So we remember a stamp that was its relation's only one, committed or not.
+ * Any later writer tries to delete it, which changes its page.  Until then, a
+ * snapshot that sees this stamp sees no other.
+ */
+typedef struct SoleStamp
+{
+	StampRow		row;
+	uint64			alterations;
+	ItemPointerData tid;
+	XLogRecPtr		page_lsn; /* invalid if this struct holds nothing */
+} SoleStamp;
 
 /* Deletes others' stamps where it can.  Is there one of our own? */
 static bool
@@ -109,7 +126,12 @@ StampRelation(int64 relation_id)
 
 	stamps = OpenTable(TABLE_STAMPS, RowExclusiveLock);
 	if (!SweepStamps(stamps, relation_id))
+	{
+		/* A stamp that has committed meanwhile must be hit too; see SoleStamp.
+		 */
 		InsertStamp(stamps, relation_id);
+		SweepStamps(stamps, relation_id);
+	}
 	table_close(stamps, NoLock);
 
 	recent[slot].xid = xid;
@@ -173,23 +195,95 @@ TableVersion(Relation table, Snapshot snapshot)
 	return (uint64) TableFileNumber(table) << 32 | xmin;
 }
 
+/* The LSN of a stamp's page, if the stamp is visible and was never deleted. */
+static XLogRecPtr
+UntouchedAsOf(Relation stamps, ItemPointerData tid, Snapshot snapshot)
+{
+	HeapTupleData tuple = {.t_self = tid};
+	XLogRecPtr	  lsn = InvalidXLogRecPtr;
+	Buffer		  buffer;
+
+	if (!RelationNeedsWAL(stamps) ||
+		ItemPointerGetBlockNumber(&tid) >= RelationGetNumberOfBlocks(stamps) ||
+		!heap_fetch(stamps, snapshot, &tuple, &buffer, false))
+		return lsn;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	if (!TransactionIdIsValid(HeapTupleHeaderGetRawXmax(tuple.t_data)) &&
+		!TransactionIdIsCurrentTransactionId(
+			HeapTupleHeaderGetXmin(tuple.t_data)))
+		lsn = BufferGetLSNAtomic(buffer);
+	UnlockReleaseBuffer(buffer);
+	return lsn;
+}
+
+typedef struct StampSum
+{
+	uint64			sum;
+	int				count;
+	ItemPointerData last;
+} StampSum;
+
+static StampSum
+SumStamps(Relation stamps, int64 relation_id, Snapshot snapshot)
+{
+	SysScanDesc scan = BeginKeyScan(TABLE_STAMPS, stamps, snapshot,
+									Int64GetDatum(relation_id));
+	StampSum	seen = {0};
+	HeapTuple	tuple;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		seen.sum += ((StampRow *) GETSTRUCT(tuple))->stamp;
+		seen.count++;
+		seen.last = tuple->t_self;
+	}
+	systable_endscan(scan);
+	return seen;
+}
+
+/* The sum of the visible stamps, as a rule without a scan. */
+static uint64
+RecallStamps(Relation stamps, int64 relation_id, Snapshot snapshot)
+{
+	static SoleStamp recent[64];
+
+	SoleStamp	*known = &recent[Mix64(relation_id) % lengthof(recent)];
+	uint64		 alterations = TableAlterations();
+	SnapshotData dirty;
+	StampSum	 seen;
+	XLogRecPtr	 lsn;
+
+	/* A serializable transaction has to scan; see SnapshotEra(). */
+	if (!XLogRecPtrIsInvalid(known->page_lsn) && !IsolationIsSerializable() &&
+		known->row.relation_id == relation_id &&
+		known->alterations == alterations &&
+		known->page_lsn == UntouchedAsOf(stamps, known->tid, snapshot))
+		return known->row.stamp;
+
+	seen = SumStamps(stamps, relation_id, snapshot);
+	if (seen.count != 1)
+		return seen.sum;
+
+	InitDirtySnapshot(dirty);
+	lsn = UntouchedAsOf(stamps, seen.last, snapshot);
+	if (!XLogRecPtrIsInvalid(lsn) &&
+		SumStamps(stamps, relation_id, &dirty).count == 1)
+		*known = (SoleStamp){
+			{relation_id, (int64) seen.sum}, alterations, seen.last, lsn};
+	return seen.sum;
+}
+
 uint64
 StampedVersion(int64 relation_id, uint64 table_version, Snapshot snapshot)
 {
-	Relation	stamps;
-	SysScanDesc scan;
-	HeapTuple	tuple;
-	uint64		sum = 0;
+	Relation stamps;
+	uint64	 sum;
 
 	if (table_version == NO_VERSION)
 		return NO_VERSION;
 
 	stamps = OpenTable(TABLE_STAMPS, AccessShareLock);
-	scan = BeginKeyScan(TABLE_STAMPS, stamps, snapshot,
-						Int64GetDatum(relation_id));
-	while ((tuple = systable_getnext(scan)) != NULL)
-		sum += ((StampRow *) GETSTRUCT(tuple))->stamp;
-	systable_endscan(scan);
+	sum = RecallStamps(stamps, relation_id, snapshot);
 	table_close(stamps, AccessShareLock);
 
 	return sum == 0 ? NO_VERSION : MixPair(sum, table_version);

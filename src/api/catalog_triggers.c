@@ -1,19 +1,21 @@
 /*
- * cache_functions.c
- *	  The cache's SQL entry points: its trigger and its counters.
+ * catalog_triggers.c
+ *	  What the triggers on the catalog's tables need from C.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
+#include "tcop/pquery.h"
+#include "utils/inval.h"
+#include "utils/rel.h"
 
-#include "api/rows.h"
-#include "catalog/cache.h"
 #include "catalog/stamps.h"
 
 PG_FUNCTION_INFO_V1(scheduler_stamp);
-PG_FUNCTION_INFO_V1(scheduler_cache_stats);
+PG_FUNCTION_INFO_V1(scheduler_is_lone_copy);
 
 static void
 StampTuple(HeapTuple tuple, TupleDesc desc)
@@ -23,6 +25,21 @@ StampTuple(HeapTuple tuple, TupleDesc desc)
 
 	if (!isnull)
 		StampRelation(DatumGetInt64(relation_id));
+}
+
+/*
+ * A plan made for a tiny table scans all of it, and a session would keep that
+ * plan, for foreign keys too, while it fills the table.  So plans on a table
+ * are made again each time that it doubles.
+ */
+static void
+ReplanIfDoubled(Relation table, HeapTuple tuple)
+{
+	BlockNumber page = ItemPointerGetBlockNumber(&tuple->t_self);
+
+	if (ItemPointerGetOffsetNumber(&tuple->t_self) == FirstOffsetNumber &&
+		page >= 4 && (page & (page - 1)) == 0)
+		CacheInvalidateRelcache(table);
 }
 
 /* Stamps the relation in the first column or, given an argument, the nodes. */
@@ -39,6 +56,10 @@ scheduler_stamp(PG_FUNCTION_ARGS)
 				errmsg("_stamp must be fired after each row"));
 	desc = RelationGetDescr(trigger->tg_relation);
 
+	ReplanIfDoubled(trigger->tg_relation,
+					TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)
+						? trigger->tg_newtuple
+						: trigger->tg_trigtuple);
 	if (trigger->tg_trigger->tgnargs > 0)
 		StampRelation(NODE_LIST_ID);
 	else if (desc->natts > 0 && TupleDescAttr(desc, 0)->atttypid == INT8OID)
@@ -50,19 +71,11 @@ scheduler_stamp(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+/* Is the running command a COPY that is a transaction of its own? */
 Datum
-scheduler_cache_stats(PG_FUNCTION_ARGS)
+scheduler_is_lone_copy(PG_FUNCTION_ARGS)
 {
-	CacheStats stats = GetCacheStats();
-	RowWriter  rows;
-
-	BeginRows(&rows, fcinfo);
-	PutInt64(&rows, stats.entries);
-	PutInt64(&rows, stats.bytes);
-	PutInt64(&rows, stats.hits);
-	PutInt64(&rows, stats.misses);
-	PutInt64(&rows, stats.bypasses);
-	PutInt64(&rows, stats.evictions);
-	EndRow(&rows);
-	return (Datum) 0;
+	PG_RETURN_BOOL(ActivePortal != NULL &&
+				   ActivePortal->commandTag == CMDTAG_COPY &&
+				   !IsTransactionBlock());
 }
