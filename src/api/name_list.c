@@ -149,7 +149,8 @@ ReadNameSetting(const char *option, const char *value)
 	List *names;
 
 	if (!ScanNames(value, &names,
-				   strchr(value, ',') ? LoadTopology(NULL, 0) : &(Topology){0}))
+				   strchr(value, ',') ? LoadTopologyUnchecked(NULL, 0)
+									  : &(Topology){0}))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid value for parameter \"scheduler.%s\": \"%s\"",
 					   option, value),

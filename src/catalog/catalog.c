@@ -323,8 +323,8 @@ GetMap(const Reading *reading, const char *name)
 	return cached ? cached : LoadMapOnce(reading, map, version);
 }
 
-Topology *
-LoadTopology(const char *const *relations, int nrelations)
+static Topology *
+ReadCatalog(const char *const *relations, int nrelations, bool check_privileges)
 {
 	TableId	  last = nrelations > 0 ? TABLE_REPLICAS : TABLE_NODES;
 	Reading	  reading;
@@ -333,7 +333,8 @@ LoadTopology(const char *const *relations, int nrelations)
 	for (TableId id = TABLE_NODES; id <= last; id++)
 	{
 		reading.tables[id] = OpenTable(id, AccessShareLock);
-		CheckTableReadable(reading.tables[id]);
+		if (check_privileges)
+			CheckTableReadable(reading.tables[id]);
 	}
 	reading.snapshot = GetActiveSnapshot();
 	reading.era = SnapshotEra(reading.snapshot);
@@ -350,6 +351,18 @@ LoadTopology(const char *const *relations, int nrelations)
 	for (TableId id = TABLE_NODES; id <= last; id++)
 		table_close(reading.tables[id], NoLock);
 	return topology;
+}
+
+Topology *
+LoadTopology(const char *const *relations, int nrelations)
+{
+	return ReadCatalog(relations, nrelations, true);
+}
+
+Topology *
+LoadTopologyUnchecked(const char *const *relations, int nrelations)
+{
+	return ReadCatalog(relations, nrelations, false);
 }
 
 /* Returns the version of the committed nodes, and loads them if asked to. */

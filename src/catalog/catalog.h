@@ -22,6 +22,10 @@ extern void InitCatalog(void);
  */
 extern Topology *LoadTopology(const char *const *relations, int nrelations);
 
+/* The same for a query on sharded tables, which needs no grant on ours. */
+extern Topology *LoadTopologyUnchecked(const char *const *relations,
+									   int				  nrelations);
+
 /*
  * The nodes as last committed, whatever the caller's snapshot, privileges and
  * own changes.  Equal stamps mean equal nodes, except that 0 means nothing.

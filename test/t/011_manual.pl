@@ -2,7 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use File::Basename qw(dirname);
+use File::Basename qw(fileparse dirname);
 use MarkdownPage qw(page_ok);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
@@ -12,90 +12,48 @@ my $node = PostgreSQL::Test::Cluster->new('main');
 $node->init;
 $node->start;
 
-my $extension = 'CREATE EXTENSION scheduler;';
-my $cluster = $extension . <<'SQL';
-SELECT scheduler.add_node('n' || i) FROM generate_series(1, 3) i;
-SELECT scheduler.add_relation('orders', buckets => 6, replicas => 2);
-SELECT scheduler.add_relation('lineitem', colocate_with => 'orders');
-SQL
-
-# What the pages take from an engine.
-my $folder = PostgreSQL::Test::Utils::tempdir;
-append_to_file("$folder/explain.txt", <<'TEXT');
-Fragment 0 [SOURCE]
-    Output layout: [k]
-    Output partitioning: SINGLE []
-    TableScan[table = hive:sales:events]
-        Layout: [k:bigint]
-TEXT
-my $engine = $extension . <<"SQL";
-\\cd '$folder'
-\\set explain `cat explain.txt`
-SELECT scheduler.add_node('n1', node_id => 1);
-SELECT E'TabletId,BackendId\\n' || string_agg(i || ',1', E'\\n') AS orders_tablets,
-       E'TabletId,BackendId\\n' || string_agg(i + 16 || ',1', E'\\n') AS lineitem_tablets
-FROM generate_series(1, 16) i \\gset
-SQL
-
-# Every foreign server is this one.
-my ($host, $port) = ($node->host, $node->port);
-my $servers = $extension . <<"SQL";
-CREATE EXTENSION postgres_fdw;
-SELECT format('CREATE SERVER %I FOREIGN DATA WRAPPER postgres_fdw
-               OPTIONS (host %L, port %L, dbname %L)', name, '$host', $port, current_database())
-FROM unnest('{here,n1,n2,n3,n1_standby}'::text[]) name \\gexec
-CREATE USER MAPPING FOR CURRENT_USER SERVER here;
-CREATE ROLE analyst;
-CREATE TABLE orders AS SELECT 1 AS customer_id, 200 AS total;
-CREATE TABLE customers AS SELECT 1 AS customer_id, 'east' AS region;
-SELECT scheduler.add_node('here', server => 'here');
-SELECT scheduler.add_relation(name, distribution => 'replicated', replicas => 0),
-       scheduler.add_shard(name, path => 'public.' || name, nodes => '{here}')
-FROM unnest('{orders,customers}'::text[]) name;
-SQL
-
-my %setup = (
-	'README.md' => '',
-	'docs/assign.md' => $cluster,
-	'docs/cache.md' => $extension,
-	'docs/catalog.md' => $extension,
-	'docs/import.md' => $engine,
-	'docs/install.md' => '',
-	'docs/live.md' => $extension,
-	'docs/operating.md' => $extension,
-	'docs/options.md' => $cluster,
-	'docs/postgres-nodes.md' => $servers,
-	'docs/presto.md' => $engine,
-	'docs/simulate.md' => $extension,
-	'docs/skew.md' => $extension,
-	'docs/start-order.md' => "$extension SELECT scheduler.add_node('n1');");
-page_ok($node, $_, $setup{$_}) for sort keys %setup;
-
 my @pages = ('README.md', 'CONTRIBUTING.md', glob 'docs/*.md');
-is_deeply(
-	[ grep { !exists $setup{$_} && slurp_file($_) =~ /^```sql/m } @pages ],
-	[ 'docs/privileges.md', 'docs/tutorial.md' ],
-	'the other pages with SQL have tests of their own');
+my $other_tests = join '', map { slurp_file($_) } glob 'test/t/*.pl';
+
+# A page's examples run after test/manual/PAGE.sql, or else on a new extension.
+# Those that need more than one server have a test of their own.
+for my $page (grep { slurp_file($_) =~ /^```sql/m } @pages)
+{
+	my $setup = 'test/manual/' . fileparse($page, '.md') . '.sql';
+
+	next if !-e $setup && index($other_tests, "'$page'") >= 0;
+	page_ok($node, $page,
+		-e $setup ? "\\i $setup\n" : 'CREATE EXTENSION scheduler;');
+}
 
 my ($plan) = slurp_file('docs/plans.md') =~ /^```json\n(.*?)^```/ms;
-$node->safe_psql('postgres', $cluster);
+$node->safe_psql('postgres', slurp_file('test/manual/assign.sql'));
 is( $node->safe_psql('postgres', <<"SQL"),
 SELECT string_agg(partitioning, ' ' ORDER BY fragment_id) FROM scheduler.fragments('$plan')
 SQL
 	'single bucketed source',
 	'the plan of docs/plans.md is scheduled');
 
-my @documented = slurp_file('docs/options.md') =~ /^[|][ ]`(\w+`[ ][|][^|]*)/mg;
+my ($scope, @documented);
+for (split /\n/, slurp_file('docs/options.md') =~ s/.*?^\#\#//msr)
+{
+	$scope = $_ if /^Read by/;
+	my ($name, $default) = /^[|][ ]`([\w.]+)`[ ][|][ ]*([^|]*?)[ ]*[|]/ or next;
+	push @documented, $name =~ /[.]/
+	  ? "$name=$default"
+	  : "scheduler.$name=$default $scope";
+}
 my @settings = split /\n/, $node->safe_psql('postgres', <<'SQL');
 LOAD 'scheduler';
-SELECT substr(name, 11) || '=' || current_setting(name) FROM pg_settings
-WHERE name LIKE 'scheduler.%' AND name <> 'scheduler.cache_size'
-UNION ALL SELECT 'query_id='
+SELECT concat(name, '=', current_setting(name), ' ' || substring(extra_desc FROM '^Read by.*'))
+FROM pg_settings WHERE name LIKE 'scheduler.%'
+UNION ALL
+SELECT 'scheduler.query_id= ' || extra_desc FROM pg_settings WHERE name = 'scheduler.seed'
 SQL
 is_deeply(
-	[ sort map { s/`[ ][|]/=/r =~ s/[ ]//gr } @documented ],
+	[ sort @documented ],
 	[ sort @settings ],
-	'each option is listed once, with its default');
+	'each option is listed once, with its default and the calls that read it');
 
 my $manual = join '', map { slurp_file($_) } @pages;
 my @names = split /\n/, $node->safe_psql('postgres', <<'SQL');

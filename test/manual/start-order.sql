@@ -1,0 +1,2 @@
+CREATE EXTENSION scheduler;
+SELECT scheduler.add_node('n1');
