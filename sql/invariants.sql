@@ -4,6 +4,8 @@
 \i test/invariants.sql
 \i test/random_plans.sql
 
+-- Each policy is given the others' options too, and would warn of them.
+SET client_min_messages = error;
 -- Is there work that no eligible node can do?  What must stay together is a
 -- result fragment, a bucket of a bucketed join, or else a split; and with each
 -- of those, the fragment's replicated scans.

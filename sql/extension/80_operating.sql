@@ -27,9 +27,9 @@ $$;
 
 COMMENT ON FUNCTION scheduler.compare IS 'each node''s load for a plan under two sets of options, and the bytes it gains and loses';
 
-CREATE OR REPLACE FUNCTION scheduler.failure_impact()
+CREATE FUNCTION scheduler.failure_impact()
 RETURNS TABLE (target text, kind text, lost_shards bigint, lost_bytes bigint, unreadable_shards bigint,
-			   busiest_node text, busiest_load double precision)
+			   busiest_node text, busiest_load double precision, unwritable_shards bigint)
 AS 'MODULE_PATHNAME', 'scheduler_failure_impact' LANGUAGE c STABLE PARALLEL RESTRICTED;
 
 COMMENT ON FUNCTION scheduler.failure_impact IS 'for each node and location, what its failure would lose, and the busiest survivor''s load';

@@ -25,7 +25,7 @@ static Schedule *
 PlaceScans(PlanScan **scans, int nscans, Partitioning partitioning,
 		   Jsonb *overrides)
 {
-	Options *options = CallOptions(overrides);
+	Options *options = OptionsForCall(CALL_ASSIGN, overrides);
 
 	FinishOptions(options, NULL);
 	return PlaceQuery(
@@ -38,9 +38,9 @@ PutShard(RowWriter *rows, const ScanInput *scan, int i, const ClusterNode *node)
 	const SplitColumns *columns = &scan->splits.columns;
 
 	PutText(rows, scan->map ? scan->map->name : scan->plan->relation);
-	PutNullable(rows,
-				Int64GetDatum(columns->shard_ids ? columns->shard_ids[i] : 0),
-				columns->shard_ids == NULL);
+	PutValue(rows, INT8OID,
+			 Int64GetDatum(columns->shard_ids ? columns->shard_ids[i] : 0),
+			 columns->shard_ids == NULL);
 	PutKnownInt32(rows, SplitBucket(columns, i));
 	PutText(rows, SplitPath(columns, i));
 	PutKnownInt64(rows, SplitBytes(columns, i));

@@ -89,8 +89,10 @@ PutHosts(RowWriter *rows, Hosts *hosts, int first, const int32 *next)
 
 	PutInt64Array(rows, hosts->row_ids, n);
 	caller = MemoryContextSwitchTo(rows->row_context);
-	PutDatum(rows, PointerGetDatum(construct_array(hosts->row_names, n, TEXTOID,
-												   -1, false, TYPALIGN_INT)));
+	PutValue(rows, TEXTARRAYOID,
+			 PointerGetDatum(construct_array(hosts->row_names, n, TEXTOID, -1,
+											 false, TYPALIGN_INT)),
+			 false);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -113,8 +115,9 @@ CheckBucketedMap(const ShardMap *map, const char *name)
 Datum
 scheduler_bucket_hosts(PG_FUNCTION_ARGS)
 {
-	const char	   *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	const Options  *options = CallOptions(PG_GETARG_JSONB_P(1));
+	const char	  *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	const Options *options =
+		OptionsForCall(CALL_BUCKET_HOSTS, PG_GETARG_JSONB_P(1));
 	const Topology *topology = LoadTopology(&name, 1);
 	const ShardMap *map = CheckBucketedMap(topology->maps[0], name);
 	Hosts			hosts = MakeHosts(topology, map, options);

@@ -97,6 +97,7 @@ scheduler_failure_impact(PG_FUNCTION_ARGS)
 			PutFloat8(&rows, LoadOf(impact->busiest_weight, busiest->capacity));
 		else
 			PutNull(&rows);
+		PutInt64(&rows, impact->unwritable_shards);
 		EndRow(&rows);
 	}
 	return (Datum) 0;
@@ -165,7 +166,8 @@ NoteEmptiedNode(const Topology *topology)
 Datum
 scheduler_rebalance_plan(PG_FUNCTION_ARGS)
 {
-	const Options	  *options = CallOptions(PG_GETARG_JSONB_P(0));
+	const Options *options =
+		OptionsForCall(CALL_REBALANCE, PG_GETARG_JSONB_P(0));
 	const Topology	  *topology = LoadStoredRelations();
 	bool			  *warned = palloc0(sizeof(bool) * topology->nnodes);
 	RebalanceProblem   problem;

@@ -189,7 +189,7 @@ scheduler_route(PG_FUNCTION_ARGS)
 {
 	PlanScan  *scan = MakeScan(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	int32	   bucket = PG_GETARG_INT32(1);
-	Options	  *options = CallOptions(PG_GETARG_JSONB_P(2));
+	Options	  *options = OptionsForCall(CALL_ASSIGN, PG_GETARG_JSONB_P(2));
 	QueryPlan *plan = MakeScanPlan(&scan, 1, PARTITIONING_SINGLE);
 	Topology  *topology = LoadTopology(plan->relations, plan->nrelations);
 	Schedule  *schedule;

@@ -55,9 +55,10 @@ WriteFragment(RowWriter *rows, const Schedule *schedule,
 	PutInt32(rows, fragment->phase);
 	PutText(rows, BufferKindNames[OutputBufferKind(plan)]);
 	PutInt32(rows, OutputBufferCount(schedule, plan));
-	PutNullable(rows, Int32GetDatum(fragment->input->bucket_count),
-				!fragment->input->bucketed);
-	PutNullable(rows, PointerGetDatum(plan->payload), plan->payload == NULL);
+	PutValue(rows, INT4OID, Int32GetDatum(fragment->input->bucket_count),
+			 !fragment->input->bucketed);
+	PutValue(rows, JSONBOID, PointerGetDatum(plan->payload),
+			 plan->payload == NULL);
 	EndRow(rows);
 }
 
@@ -99,7 +100,7 @@ WriteInstances(RowWriter *rows, const Schedule *schedule,
 
 		PutInt32(rows, fragment->input->plan->id);
 		PutInt32(rows, i);
-		PutDatum(rows, UUIDPGetDatum(&id));
+		PutValue(rows, UUIDOID, UUIDPGetDatum(&id), false);
 		PutInt64(rows, node->id);
 		PutText(rows, node->name);
 		PutText(rows, node->host);

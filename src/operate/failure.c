@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 
 #include "operate/failure.h"
-#include "operate/locations.h"
+#include "schedule/locations.h"
 #include "operate/survivors.h"
 
 typedef struct Assessment
@@ -15,6 +15,7 @@ typedef struct Assessment
 	const Topology	   *topology;
 	const LocationTree *tree;
 	FailureImpact	   *impacts; /* the nodes', then the locations' */
+	int *copies; /* by location, for ChargeMajority(); all 0 between calls */
 } Assessment;
 
 /* The root has no impact of its own, so locations count from 1. */
@@ -63,6 +64,43 @@ ChargeFailures(Assessment *assessment, const NodeIndex *nodes, int count,
 		AddLosses(LocationImpact(assessment, l), &losses);
 }
 
+/*
+ * Charge each failure that would leave a shard without a majority.  "intact"
+ * lists the nodes whose replicas are; a standby has no vote.
+ */
+static void
+ChargeMajority(Assessment *assessment, const StoredShard *shard,
+			   const NodeIndex *intact, int nintact)
+{
+	const ClusterNode  *nodes = assessment->topology->nodes;
+	const LocationTree *tree = assessment->tree;
+	int					voters = 0;
+	int					spare = 0;
+
+	for (int r = 0; r < shard->nreplicas; r++)
+		voters += !nodes[shard->replicas[r]].is_standby;
+	for (int i = 0; i < nintact; i++)
+		spare += !nodes[intact[i]].is_standby;
+	spare -= voters / 2 + 1;
+
+	for (int i = 0; spare >= 0 && i < nintact; i++)
+	{
+		if (nodes[intact[i]].is_standby)
+			continue;
+		assessment->impacts[intact[i]].unwritable_shards += spare == 0;
+		for (int l = tree->location_of[intact[i]]; l != ROOT_LOCATION;
+			 l = tree->locations[l].parent)
+			LocationImpact(assessment, l)->unwritable_shards +=
+				assessment->copies[l]++ == spare;
+	}
+	for (int i = 0; i < nintact; i++)
+	{
+		for (int l = tree->location_of[intact[i]]; l != ROOT_LOCATION;
+			 l = tree->locations[l].parent)
+			assessment->copies[l] = 0;
+	}
+}
+
 static void
 CountLosses(Assessment *assessment, const Inventory *inventory)
 {
@@ -85,6 +123,7 @@ CountLosses(Assessment *assessment, const Inventory *inventory)
 		ChargeFailures(
 			assessment, nodes, count,
 			(FailureImpact){.lost_shards = 1, .lost_bytes = Max(bytes, 0)});
+		ChargeMajority(assessment, shard, nodes, count);
 
 		count = ListReaders(topology, shard, nodes);
 		ChargeFailures(assessment, nodes, count,
@@ -98,7 +137,8 @@ AssessFailures(const Topology *topology, int *count)
 	const Inventory	   *inventory = TakeInventory(topology);
 	const LocationTree *tree = BuildLocationTree(topology);
 	Survivors		   *survivors = BeginSurvivors(topology, inventory);
-	Assessment			assessment = {topology, tree, NULL};
+	Assessment			assessment = {topology, tree, NULL,
+									  palloc0(sizeof(int) * tree->nlocations)};
 
 	*count = topology->nnodes + tree->nlocations - 1;
 	assessment.impacts = palloc0(sizeof(FailureImpact) * *count);

@@ -19,6 +19,9 @@ typedef struct FailureImpact
 	/* The same for active nodes, which alone are read */
 	int64 unreadable_shards;
 
+	/* Shards with a majority of their replicas intact now, and not after */
+	int64 unwritable_shards;
+
 	/* When the survivors read every shard that they can, once */
 	NodeIndex busiest; /* NO_NODE if there is no survivor */
 	int64	  busiest_weight;

@@ -102,6 +102,7 @@ typedef struct Schedule
 	ScanSchedule	 *scans;
 
 	int ninstances;
+	int node_room; /* in the arrays that AdmitNode() has made */
 
 	/* Set by a policy that works it out anyway; see ScheduleBound(). */
 	struct LoadBound *bound;

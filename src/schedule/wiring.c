@@ -96,6 +96,8 @@ VisitDestinations(const Schedule *schedule, const FragmentSchedule *fragment,
 BufferKind
 OutputBufferKind(const PlanFragment *fragment)
 {
+	if (fragment->sink == SINK_SPLIT)
+		return BUFFER_PARTITIONED;
 	switch (fragment->noutputs > 0 ? fragment->outputs[0]->kind
 								   : EXCHANGE_GATHER)
 	{
@@ -112,10 +114,14 @@ OutputBufferKind(const PlanFragment *fragment)
 int
 OutputBufferCount(const Schedule *schedule, const PlanFragment *fragment)
 {
+	int count = 0;
+
 	/* The client reads the root. */
 	if (fragment->noutputs == 0)
 		return 1;
 	if (fragment->outputs[0]->kind == EXCHANGE_MULTICAST)
 		return fragment->noutputs;
-	return schedule->fragments[fragment->outputs[0]->fragment].ninstances;
+	for (int e = 0; e < fragment->noutputs; e++)
+		count += schedule->fragments[fragment->outputs[e]->fragment].ninstances;
+	return count;
 }

@@ -5,8 +5,7 @@
 #ifndef SCHEDULER_SOLVER_UNITS_H
 #define SCHEDULER_SOLVER_UNITS_H
 
-#include "storage/shmem.h"
-
+#include "common/array.h"
 #include "common/limits.h"
 #include "model/topology.h"
 
@@ -39,13 +38,6 @@ typedef struct Units
 	const bool *remote; /* NULL if all_remote holds for every unit */
 	bool		all_remote;
 } Units;
-
-/* Splits, both as data and as units to place.  units.count counts them. */
-typedef struct SplitSet
-{
-	SplitColumns columns;
-	Units		 units;
-} SplitSet;
 
 static inline int64
 UnitWeight(const Units *units, int i)
@@ -87,37 +79,7 @@ UnitHasHost(const Units *units, int i, NodeIndex node)
 /* The nodes flagged in "member", which has nnodes entries and is kept. */
 extern NodeSet *MakeNodeSet(bool *member, int nnodes);
 
-/* A run of the splits.  It shares their arrays, so it costs nothing. */
-extern SplitSet SliceSplits(const SplitSet *splits, int first, int count);
-
-/*
- * A copy of the given splits, in the given order; a position may repeat.  Only
- * path_text is shared.  If "usable" is not NULL, hosts outside it are dropped,
- * and the caller must deal with a pinned split that is left with none.
- */
-extern SplitSet SelectSplits(const SplitSet *splits, const int32 *positions,
-							 int count, const NodeSet *usable);
-
-/* The columns alone. */
-extern SplitColumns SelectColumns(const SplitColumns *columns,
-								  const int32 *positions, int count);
-
 /* Adds the units' weights to a sum, which must stay below MAX_TOTAL_WEIGHT. */
 extern int64 AddWeights(int64 sum, const Units *units);
-
-/*
- * Returns 0 .. count - 1 sorted by their keys, which are below nkeys.  Ties
- * keep the given order, if there is one.  If "start" is not NULL, it gets where
- * each key's run starts, and then the count.
- */
-extern int32 *SortByKey(const int32 *keys, const int32 *order, int count,
-						int nkeys, int32 *start);
-
-/* palloc() for an array that may pass 1 GB; the second form zeroes it. */
-#define AllocArray(type, count) \
-	((type *) palloc_extended(mul_size(sizeof(type), (count)), MCXT_ALLOC_HUGE))
-#define AllocZeroArray(type, count) \
-	((type *) palloc_extended(mul_size(sizeof(type), (count)), \
-							  MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO))
 
 #endif

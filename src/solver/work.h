@@ -69,14 +69,6 @@ typedef struct Bound
 /* How many units ahead to fetch, when they are not taken in stored order. */
 #define LOOKAHEAD 16
 
-/* For loops whose body is too short to check on every round. */
-#define CHECK_FOR_INTERRUPTS_AT(round) \
-	do \
-	{ \
-		if (unlikely(((round) &0xFFF) == 0)) \
-			CHECK_FOR_INTERRUPTS(); \
-	} while (0)
-
 static inline int64
 WeightOf(const SolverWork *work, uint32 unit)
 {

@@ -40,12 +40,17 @@ Claim(const FragmentInput *fragment, CountClaim *settled, CountClaim claim)
 	if (settled->count == 0)
 		*settled = claim;
 	else if (claim.count != 0 && claim.count != settled->count)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s has mixed bucket counts",
-					   DescribeFragment(fragment->plan)),
-				errdetail("There are %d buckets in %s, but %d in %s.",
-						  settled->count, DescribeClaim(settled), claim.count,
-						  DescribeClaim(&claim)));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s has mixed bucket counts",
+				   DescribeFragment(fragment->plan)),
+			errdetail("There are %d buckets in %s, but %d in %s.",
+					  settled->count, DescribeClaim(settled), claim.count,
+					  DescribeClaim(&claim)),
+			settled->scan
+				? 0
+				: errhint(
+					  "If the relation's partitions differ in bucket count, import them one at a time."));
 }
 
 /* Only the partitions that are read have a say. */
@@ -259,22 +264,23 @@ GatherBuckets(const FragmentInput *fragment)
 
 	for (int s = 0; s < fragment->plan->nscans; s++)
 	{
-		const Units *units = &fragment->scans[s].splits.units;
+		Units held = HeldUnits(&fragment->scans[s].splits);
 
-		most_hosts += units->host_start[units->count] - units->host_start[0];
+		most_hosts += held.host_start[held.count] - held.host_start[0];
 	}
 	table.hosts = AllocArray(NodeIndex, most_hosts);
 
 	for (int s = 0; s < fragment->plan->nscans; s++)
 	{
 		const SplitSet *splits = &fragment->scans[s].splits;
+		Units			held = HeldUnits(splits);
 
 		for (int i = 0;
 			 !fragment->scans[s].replicated && i < splits->units.count; i++)
 		{
 			CHECK_FOR_INTERRUPTS();
 			AddToBucket(&table, &table.buckets[splits->columns.buckets[i]],
-						&splits->units, i);
+						&held, i);
 		}
 	}
 	return table;
@@ -294,7 +300,6 @@ MakeBucketUnits(const Problem *problem, FragmentInput *fragment)
 	NodeIndex  *hosts = AllocArray(NodeIndex, table.nhosts);
 	int			count = 0;
 	int			nremote = 0;
-	int			stranded;
 
 	host_start[0] = 0;
 	for (int b = 0; b < fragment->bucket_count; b++)
@@ -303,8 +308,6 @@ MakeBucketUnits(const Problem *problem, FragmentInput *fragment)
 
 		if (bucket->weight == 0)
 			continue;
-		if (bucket->pinned && bucket->nhosts == 0)
-			ReportNoCommonNode(problem, fragment, b);
 		numbers[count] = b;
 		weights[count] = bucket->weight;
 		keys[count] = ShardKey(b);
@@ -329,7 +332,5 @@ MakeBucketUnits(const Problem *problem, FragmentInput *fragment)
 		.remote = nremote > 0 && nremote < count ? remote : NULL,
 		.all_remote = nremote == count,
 	};
-	stranded = NarrowHosts(problem, fragment, &fragment->units);
-	if (stranded >= 0)
-		ReportNoCommonNode(problem, fragment, numbers[stranded]);
+	fragment->held_buckets = fragment->units;
 }

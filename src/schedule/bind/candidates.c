@@ -4,122 +4,7 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "schedule/bind/binder.h"
-#include "schedule/bind/eligibility.h"
-
-/* Each of the fragment's instances reads all of such a scan. */
-static bool
-IsReadWhole(const FragmentInput *fragment, const ScanInput *scan)
-{
-	return scan->replicated || fragment->placement == PLACE_SINGLE;
-}
-
-/* The permitted nodes that can read every split that an instance would. */
-static const NodeSet *
-NodesThatReadWhole(const Problem *problem, const FragmentInput *fragment)
-{
-	int	   nnodes = problem->topology->nnodes;
-	int32 *held = NULL;
-	int32  pinned = 0;
-	bool  *member;
-
-	for (int s = 0; s < fragment->plan->nscans; s++)
-	{
-		const Units *units = &fragment->scans[s].splits.units;
-
-		if (!IsReadWhole(fragment, &fragment->scans[s]))
-			continue;
-		CHECK_FOR_INTERRUPTS();
-		for (int i = 0; i < units->count; i++)
-		{
-			if (UnitIsRemote(units, i))
-				continue;
-			if (pinned++ == 0)
-				held = palloc0(sizeof(int32) * nnodes);
-			for (int h = 0; h < UnitHostCount(units, i); h++)
-				held[UnitHosts(units, i)[h]]++;
-		}
-	}
-	if (held == NULL)
-		return fragment->permitted;
-
-	member = palloc(nnodes);
-	for (int node = 0; node < nnodes; node++)
-		member[node] =
-			fragment->permitted->member[node] && held[node] == pinned;
-	pfree(held);
-	return MakeNodeSet(member, nnodes);
-}
-
-/* A coordinator that is not included is used only where nothing else can be. */
-static const NodeSet *
-EligibleIfAny(const Problem *problem, const NodeSet *nodes)
-{
-	int	  nnodes = problem->topology->nnodes;
-	int	  eligible = 0;
-	bool *member;
-
-	if (nodes == problem->eligible)
-		return nodes;
-	for (int i = 0; i < nodes->count; i++)
-		eligible += problem->eligible->member[nodes->nodes[i]];
-	if (eligible == 0 || eligible == nodes->count)
-		return nodes;
-
-	member = palloc(nnodes);
-	for (int node = 0; node < nnodes; node++)
-		member[node] = nodes->member[node] && problem->eligible->member[node];
-	return MakeNodeSet(member, nnodes);
-}
-
-static uint32
-KeepHosts(const Units *units, int i, const NodeSet *nodes, NodeIndex *kept)
-{
-	uint32 count = 0;
-
-	for (int h = 0; h < UnitHostCount(units, i); h++)
-	{
-		if (nodes->member[UnitHosts(units, i)[h]])
-			kept[count++] = UnitHosts(units, i)[h];
-	}
-	return count;
-}
-
-int
-NarrowHosts(const Problem *problem, const FragmentInput *fragment, Units *units)
-{
-	uint32	  *host_start;
-	NodeIndex *hosts;
-
-	if (fragment->nodes == problem->eligible &&
-		fragment->permitted == problem->eligible)
-		return -1;
-
-	host_start = AllocArray(uint32, units->count + 1);
-	hosts = AllocArray(NodeIndex,
-					   units->host_start[units->count] - units->host_start[0]);
-	host_start[0] = 0;
-	for (int i = 0; i < units->count; i++)
-	{
-		uint32 kept =
-			KeepHosts(units, i, fragment->nodes, hosts + host_start[i]);
-
-		CHECK_FOR_INTERRUPTS();
-		if (kept == 0 && !UnitIsRemote(units, i))
-		{
-			kept =
-				KeepHosts(units, i, fragment->permitted, hosts + host_start[i]);
-			if (kept == 0)
-				return i;
-		}
-		host_start[i + 1] = host_start[i] + kept;
-	}
-	units->host_start = host_start;
-	units->hosts = hosts;
-	return -1;
-}
 
 /* All the splits of a one-instance fragment, as one unit. */
 static void
@@ -154,37 +39,69 @@ MakeSingleUnit(const Problem *problem, FragmentInput *fragment)
 	};
 }
 
+/* Leaves each split the best of the nodes that may run its fragment. */
+static void
+NarrowScan(const Problem *problem, ScanInput *scan, const uint8 *ranks,
+		   uint8 best)
+{
+	SplitSet narrowed = scan->splits;
+
+	if (NarrowSplits(&narrowed, ranks, best) == RANK_OUT)
+		ReportStrandedSplit(problem, scan, &scan->splits,
+							FirstStranded(&narrowed.units));
+	scan->splits = narrowed;
+}
+
+static void
+NarrowBuckets(const Problem *problem, FragmentInput *fragment,
+			  const uint8 *ranks, uint8 best)
+{
+	if (NarrowHosts(&fragment->units, ranks, best) == RANK_OUT)
+		ReportNoCommonNode(
+			problem, fragment,
+			fragment->unit_buckets[FirstStranded(&fragment->units)]);
+}
+
 /* On entry, "permitted" takes no account of what the nodes can read. */
 void
 ChooseCandidates(const Problem *problem, FragmentInput *fragment)
 {
+	const uint8 *ranks = problem->ranks;
+	bool		 narrowed;
+	uint8		 best;
+
 	if (fragment->permitted->count == 0)
 		ReportNoNodes(problem, fragment);
-	fragment->permitted = NodesThatReadWhole(problem, fragment);
+	fragment->permitted =
+		NodesThatReadWhole(problem, fragment, fragment->permitted);
 	if (fragment->permitted->count == 0)
 		ReportNoCommonNode(problem, fragment, UNKNOWN);
-	fragment->nodes =
-		fragment->permitted == problem->eligible
-			? problem->preferred
-			: PreferredNodes(problem->topology, problem->options,
-							 EligibleIfAny(problem, fragment->permitted));
+
+	fragment->nodes = problem->preferred;
+	if (fragment->permitted != problem->eligible)
+	{
+		ranks = RankNodes(problem, fragment->permitted->member, NULL);
+		fragment->nodes = BestNodes(problem, ranks);
+	}
+	narrowed = fragment->nodes != problem->eligible;
+	best = ranks[fragment->nodes->nodes[0]];
 
 	if (fragment->placement == PLACE_SINGLE)
 		MakeSingleUnit(problem, fragment);
 	else if (fragment->placement == PLACE_BUCKETS)
+	{
 		MakeBucketUnits(problem, fragment);
+		NarrowBuckets(problem, fragment, ranks, best);
+	}
 
 	for (int s = 0; s < fragment->plan->nscans; s++)
 	{
 		ScanInput *scan = &fragment->scans[s];
-		int		   stranded;
 
 		if (scan->replicated)
 			fragment->replicated_weight =
 				AddWeights(fragment->replicated_weight, &scan->splits.units);
-		else if (fragment->placement == PLACE_SPLITS &&
-				 (stranded =
-					  NarrowHosts(problem, fragment, &scan->splits.units)) >= 0)
-			ReportStrandedSplit(problem, scan, &scan->splits, stranded);
+		else if (fragment->placement == PLACE_SPLITS && narrowed)
+			NarrowScan(problem, scan, ranks, best);
 	}
 }

@@ -11,6 +11,9 @@
 /* The nodes that one error message describes. */
 #define MAX_NODES_DESCRIBED 20
 
+/* How the label begins that names a node's StarRocks warehouse. */
+#define WAREHOUSE "warehouse:"
+
 void
 CheckNodeNames(const Topology *topology, const Options *options)
 {
@@ -65,24 +68,58 @@ WhyNodeIsBarred(const ClusterNode *node, const Options *options)
 	return NULL;
 }
 
-const char *
-WhyNodeIsOut(const ClusterNode *node, const Options *options)
+static bool
+AsksForLabel(const Options *options, const char *label)
 {
-	const char *reason = WhyNodeIsBarred(node, options);
-	ListCell   *cell;
+	ListCell *cell;
 
-	if (reason)
-		return reason;
+	foreach(cell, options->labels)
+	{
+		if (strcmp(label, lfirst(cell)) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* The reasons that a coordinator is excused from. */
+static const char *
+WhyNodeIsUnfit(const ClusterNode *node, const Options *options)
+{
+	ListCell *cell;
+
 	foreach(cell, options->labels)
 	{
 		if (!HasLabel(node, lfirst(cell)))
 			return psprintf("lacks label \"%s\"", (char *) lfirst(cell));
 	}
+
+	/* A query runs in StarRocks' default warehouse, unless it names another. */
+	for (int i = 0; i < node->nlabels; i++)
+	{
+		const char *label = node->labels[i];
+
+		if (strncmp(label, WAREHOUSE, strlen(WAREHOUSE)) == 0 &&
+			strcmp(label, WAREHOUSE "default_warehouse") != 0 &&
+			!AsksForLabel(options, label))
+			return psprintf(
+				"has label \"%s\", which option \"labels\" does not ask for",
+				label);
+	}
 	if (options->max_lag >= 0 && node->lag > (int64) options->max_lag * 1000)
 		return "lags by more than max_lag";
-	if (node->role == ROLE_COORDINATOR && !options->include_coordinator)
-		return "is a coordinator that is not included";
 	return NULL;
+}
+
+const char *
+WhyNodeIsOut(const ClusterNode *node, const Options *options)
+{
+	const char *reason = WhyNodeIsBarred(node, options);
+
+	if (reason == NULL)
+		reason = WhyNodeIsUnfit(node, options);
+	if (reason == NULL && !IsWorker(node, options))
+		reason = "is a coordinator that is not included";
+	return reason;
 }
 
 bool
@@ -113,22 +150,15 @@ EligibleNodes(const Topology *topology, const Options *options)
 	return MakeNodeSet(member, topology->nnodes);
 }
 
-const NodeSet *
-PreferredNodes(const Topology *topology, const Options *options,
-			   const NodeSet *nodes)
+bool
+HasCoordinator(const Topology *topology)
 {
-	bool		  *member;
-	const NodeSet *preferred;
-
-	if (options->prefer_location[0] == '\0')
-		return nodes;
-
-	member = palloc(topology->nnodes);
 	for (int node = 0; node < topology->nnodes; node++)
-		member[node] = nodes->member[node] &&
-					   IsPreferredNode(&topology->nodes[node], options);
-	preferred = MakeNodeSet(member, topology->nnodes);
-	return preferred->count > 0 ? preferred : nodes;
+	{
+		if (topology->nodes[node].role == ROLE_COORDINATOR)
+			return true;
+	}
+	return false;
 }
 
 void

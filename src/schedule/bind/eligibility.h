@@ -18,6 +18,13 @@ extern void CheckNodeNames(const Topology *topology, const Options *options);
 extern const char *WhyNodeIsOut(const ClusterNode *node,
 								const Options	  *options);
 
+/* Is it anything but a coordinator that the options leave out? */
+static inline bool
+IsWorker(const ClusterNode *node, const Options *options)
+{
+	return node->role != ROLE_COORDINATOR || options->include_coordinator;
+}
+
 /* Could it run a coordinator fragment, or read a split pinned to it? */
 extern bool IsUsableCoordinator(const ClusterNode *node,
 								const Options	  *options);
@@ -28,10 +35,7 @@ extern bool IsPreferredNode(const ClusterNode *node, const Options *options);
 /* Calls CheckNodeNames() too.  The result may be empty. */
 extern NodeSet *EligibleNodes(const Topology *topology, const Options *options);
 
-/* The members that are in prefer_location, or "nodes" itself if none is. */
-extern const NodeSet *PreferredNodes(const Topology *topology,
-									 const Options	*options,
-									 const NodeSet	*nodes);
+extern bool HasCoordinator(const Topology *topology);
 
 /* Appends a sentence such as: Node "a" is down. */
 extern void AppendNodeSentence(StringInfo detail, const char *name,

@@ -94,13 +94,9 @@ typedef struct HostLists
 	int32	  *last_split; /* by node: the last split to list it, plus 1 */
 } HostLists;
 
-/* Adds the split's usable hosts, or with "coordinators" its last resorts. */
 static void
-AddHosts(Binder *binder, HostLists *lists, const InlineSplit *split, int i,
-		 bool coordinators)
+AddHosts(Binder *binder, HostLists *lists, const InlineSplit *split, int i)
 {
-	const Problem *problem = binder->problem;
-
 	for (int h = 0; h < split->nhosts; h++)
 	{
 		int			   count;
@@ -110,13 +106,8 @@ AddHosts(Binder *binder, HostLists *lists, const InlineSplit *split, int i,
 		for (int m = 0; m < count; m++)
 		{
 			NodeIndex node = matches[m].node;
-			bool	  usable =
-				 coordinators
-						 ? IsUsableCoordinator(&problem->topology->nodes[node],
-											   problem->options)
-						 : binder->usable->member[node];
 
-			if (!usable || lists->last_split[node] == i + 1)
+			if (lists->last_split[node] == i + 1)
 				continue;
 			CheckHostCount(++binder->nhosts);
 			if (lists->count == lists->allocated)
@@ -168,6 +159,7 @@ BindHosts(Binder *binder, const ScanInput *scan, SplitSet *set,
 	int		  count = set->units.count;
 	uint32	 *host_start = AllocArray(uint32, count + 1);
 	HostLists lists = {.allocated = 16};
+	int		  stranded;
 
 	lists.hosts = palloc(sizeof(NodeIndex) * lists.allocated);
 	lists.last_split =
@@ -175,22 +167,19 @@ BindHosts(Binder *binder, const ScanInput *scan, SplitSet *set,
 	for (int i = 0; i < count; i++)
 	{
 		host_start[i] = lists.count;
-		AddHosts(binder, &lists, &splits[i], i, false);
-		if (lists.count > host_start[i] || splits[i].remote)
-			continue;
-
-		AddHosts(binder, &lists, &splits[i], i, true);
-		if (lists.count == host_start[i])
-			ReportUnreadableSplit(binder, scan, set, &splits[i], i);
-		binder->needs_coordinator = true;
+		AddHosts(binder, &lists, &splits[i], i);
 	}
 	host_start[count] = lists.count;
 	set->units.host_start = host_start;
 	set->units.hosts = lists.hosts;
 	pfree(lists.last_split);
+
+	if ((lists.count > 0 || !set->units.all_remote) &&
+		(stranded = KeepUsableHosts(binder, set)) >= 0)
+		ReportUnreadableSplit(binder, scan, set, &splits[stranded], stranded);
 }
 
-static SplitSet
+SplitSet
 MakeSplitSet(Binder *binder, const ScanInput *scan, const InlineSplit *splits,
 			 int count)
 {
@@ -202,7 +191,7 @@ MakeSplitSet(Binder *binder, const ScanInput *scan, const InlineSplit *splits,
 	bool		  *remote = AllocArray(bool, count);
 	int			   nremote = 0;
 	StringInfoData path_text;
-	SplitSet	   set;
+	SplitSet	   set = {0};
 
 	initStringInfo(&path_text);
 	for (int i = 0; i < count; i++)
@@ -272,26 +261,4 @@ BindInlineSplits(Binder *binder, ScanInput *scan)
 		scan->splits.units.all_remote || scan->splits.units.remote != NULL;
 	if (plan->on_all_nodes)
 		pfree(splits);
-}
-
-SplitSet
-BindSplits(const Problem *problem, const ScanInput *scan,
-		   const InlineSplit *splits, int nsplits)
-{
-	const FragmentInput *fragment = &problem->fragments[scan->plan->fragment];
-	Binder	 binder = {.problem = problem, .usable = fragment->permitted};
-	SplitSet set;
-	int		 stranded;
-
-	CountSplits(&binder, nsplits);
-	set = MakeSplitSet(&binder, scan, splits, nsplits);
-	set.units.unknown_weight = problem->unknown_weight;
-	(void) AddWeights(0, &set.units);
-
-	if (fragment->bucketed && !scan->replicated)
-		CheckSplitBuckets(scan, &set, fragment->bucket_count);
-	if (fragment->placement == PLACE_SPLITS &&
-		(stranded = NarrowHosts(problem, fragment, &set.units)) >= 0)
-		ReportStrandedSplit(problem, scan, &set, stranded);
-	return set;
 }

@@ -11,7 +11,7 @@
 #include "model/options.h"
 #include "model/plan.h"
 #include "model/topology.h"
-#include "solver/units.h"
+#include "schedule/splits.h"
 
 /* What has to be chosen for a fragment. */
 typedef enum Placement
@@ -57,6 +57,11 @@ typedef struct FragmentInput
 	 */
 	Units		 units;
 	const int32 *unit_buckets; /* under PLACE_BUCKETS, each unit's bucket */
+	Units		 held_buckets; /* the same, with all their holders for hosts */
+
+	/* It runs on a coordinator, or has a split that only a coordinator holds.
+	 */
+	bool needs_coordinator;
 
 	bool  bucketed;
 	int32 bucket_count;		 /* 0 unless it is bucketed */
@@ -76,9 +81,14 @@ typedef struct Problem
 	const Topology	*topology;
 	const Options	*options;
 
+	int nbound; /* the topology's nodes at binding; any others joined later */
+
 	const NodeSet *eligible; /* never empty, unless coordinators do it all */
 
 	const NodeSet *preferred; /* those in prefer_location, if any are */
+	const uint8	  *ranks;	  /* RankNodes() of the eligible nodes */
+
+	struct Reach *reach; /* NodesInReach()'s answers so far, or NULL */
 
 	/* These parallel the plan's arrays. */
 	FragmentInput *fragments;
@@ -104,6 +114,13 @@ static inline bool
 IsAssumed(const ScanInput *scan)
 {
 	return scan->plan->relation != NULL && scan->map == NULL;
+}
+
+/* Are these tablets in shared storage, which their replicas merely cache? */
+static inline bool
+IsCached(const ShardMap *map)
+{
+	return map && map->external && map->shards.paths == NULL && map->nnodes > 0;
 }
 
 /* The catalog's name for what the scan reads, or the plan's, or NULL. */

@@ -13,7 +13,6 @@
 #include "common/hash.h"
 #include "common/limits.h"
 #include "schedule/bind/binder.h"
-#include "schedule/bind/eligibility.h"
 
 /* Enough for a policy that samples nodes at random to reach them all. */
 #define ASSUMED_SPLITS_PER_NODE 2
@@ -238,59 +237,45 @@ SelectShards(const ScanInput *scan, int *count)
 	return selection.shards;
 }
 
-/* The last resort of a pinned shard: a coordinator that is not included. */
-static NodeIndex
-CoordinatorWithShard(const Problem *problem, const ShardMap *map, int shard)
+/*
+ * Drops the hosts that cannot be used now.  Returns -1, or the first pinned
+ * split that is left with none.
+ */
+int
+KeepUsableHosts(Binder *binder, SplitSet *splits)
 {
-	for (uint32 r = map->replica_start[shard];
-		 r < map->replica_start[shard + 1]; r++)
-	{
-		NodeIndex node = FindNodeById(
-			problem->topology, map->node_ids[ReplicaSlot(map->replicas[r])]);
+	uint8 worst =
+		NarrowSplits(splits, binder->ranks,
+					 binder->on_coordinator ? RANK_PERMITTED : RANK_WORKER);
 
-		if (node != NO_NODE && !(map->replicas[r] & REPLICA_UNHEALTHY) &&
-			IsUsableCoordinator(&problem->topology->nodes[node],
-								problem->options))
-			return node;
-	}
-	return NO_NODE;
+	binder->needs_coordinator |= worst < RANK_WORKER;
+	return worst == RANK_OUT ? FirstStranded(&splits->units) : -1;
 }
 
-/* "nodes" has, for each of the map's slots, a usable node or NO_NODE. */
+/* "nodes" has, for each of the map's slots, its node or NO_NODE. */
 static void
-FilterReplicas(Binder *binder, ScanInput *scan, const NodeIndex *nodes,
-			   int64 nreplicas)
+ListHealthyReplicas(ScanInput *scan, const NodeIndex *nodes, int64 nreplicas)
 {
-	const ShardMap *map = scan->map;
-	const uint32   *replica_start = map->replica_start;
-	const uint16   *replicas = map->replicas;
-	Units		   *units = &scan->splits.units;
-	uint32		   *host_start = AllocArray(uint32, units->count + 1);
-	NodeIndex	   *hosts = AllocArray(NodeIndex, nreplicas + 1);
-	uint32			nhosts = 0;
+	const uint32 *replica_start = scan->map->replica_start;
+	const uint16 *replicas = scan->map->replicas;
+	Units		 *units = &scan->splits.units;
+	uint32		 *host_start = AllocArray(uint32, units->count + 1);
+	NodeIndex	 *hosts = AllocArray(NodeIndex, nreplicas + 1);
+	uint32		  nhosts = 0;
 
 	for (int i = 0; i < units->count; i++)
 	{
-		int	   shard = scan->shards ? scan->shards[i] : i;
-		uint32 first = nhosts;
+		int shard = scan->shards ? scan->shards[i] : i;
 
-		host_start[i] = first;
+		CHECK_FOR_INTERRUPTS_AT(i);
+		host_start[i] = nhosts;
 		for (uint32 r = replica_start[shard], end = replica_start[shard + 1];
 			 r < end; r++)
 		{
 			NodeIndex node = nodes[ReplicaSlot(replicas[r])];
 
-			/* Dead nodes come in no order that a branch could predict. */
 			hosts[nhosts] = node;
 			nhosts += (node != NO_NODE) & (replicas[r] < REPLICA_UNHEALTHY);
-		}
-
-		if (unlikely(nhosts == first) && !map->external)
-		{
-			hosts[nhosts] = CoordinatorWithShard(binder->problem, map, shard);
-			if (hosts[nhosts++] == NO_NODE)
-				ReportUnreadableShard(binder->problem, scan, shard);
-			binder->needs_coordinator = true;
 		}
 	}
 	host_start[units->count] = nhosts;
@@ -305,8 +290,9 @@ BindReplicas(Binder *binder, ScanInput *scan)
 	const Topology *topology = binder->problem->topology;
 	Units		   *units = &scan->splits.units;
 	NodeIndex	   *nodes = palloc(sizeof(NodeIndex) * map->nnodes);
-	bool			as_stored = scan->shards == NULL && map->all_healthy &&
-					 (map->all_placed || map->external);
+	bool			as_stored = scan->shards == NULL && map->all_healthy;
+	bool  all_usable = map->external || (map->all_healthy && map->all_placed);
+	int	  stranded;
 	int64 nreplicas = scan->shards ? 0 : map->replica_start[map->nshards];
 	int	  node = 0;
 
@@ -317,11 +303,11 @@ BindReplicas(Binder *binder, ScanInput *scan)
 			   topology->nodes[node].id < map->node_ids[slot])
 			node++;
 		nodes[slot] = node < topology->nnodes &&
-							  topology->nodes[node].id == map->node_ids[slot] &&
-							  binder->usable->member[node]
+							  topology->nodes[node].id == map->node_ids[slot]
 						  ? node
 						  : NO_NODE;
 		as_stored &= nodes[slot] == slot;
+		all_usable &= nodes[slot] != NO_NODE && binder->usable->member[node];
 	}
 
 	for (int i = 0; scan->shards && i < units->count; i++)
@@ -336,8 +322,12 @@ BindReplicas(Binder *binder, ScanInput *scan)
 		units->hosts = map->replicas;
 	}
 	else
-		FilterReplicas(binder, scan, nodes, nreplicas);
+		ListHealthyReplicas(scan, nodes, nreplicas);
 	pfree(nodes);
+
+	if (!all_usable && (stranded = KeepUsableHosts(binder, &scan->splits)) >= 0)
+		ReportUnreadableShard(binder->problem, scan,
+							  scan->shards ? scan->shards[stranded] : stranded);
 }
 
 void

@@ -16,13 +16,6 @@ typedef struct Policy
 	/* Under the runtime, it places even listed splits a batch at a time. */
 	bool places_in_batches;
 
-	/*
-	 * Optional.  Replaces the splits of the splittable scans by slices of them,
-	 * at most MAX_SPLITS in all.  It runs while the plan is bound, when of the
-	 * problem only the scans are ready, and their splits not yet weighed.
-	 */
-	void (*cut_splits)(Problem *problem);
-
 	/* Optional.  Sets up policy_state, and may look at the whole query. */
 	void (*begin)(Schedule *schedule);
 
@@ -40,7 +33,8 @@ typedef struct Policy
 	 * backlog whatever it reads there.  NO_NODE means that the split waits,
 	 * and needs backlog->may_wait.  "splits" is &scan->input->splits itself,
 	 * unless the scan is deferred: then it is any batch, and the current
-	 * memory context may not outlast the call.
+	 * memory context may not outlast the call.  PlaceUnits() passes buckets
+	 * and whole instances this way too, in a scan whose input has no plan.
 	 */
 	void (*place_splits)(Schedule *schedule, FragmentSchedule *fragment,
 						 ScanSchedule *scan, const SplitSet *splits,

@@ -25,10 +25,9 @@ BeginAffinity(Schedule *schedule)
 		return;
 	ring = palloc0(sizeof(Ring));
 	ring->points =
-		AllocArray(RingPoint, (Size) problem->eligible->count * copies);
-	for (int i = 0; i < problem->eligible->count; i++)
+		AllocArray(RingPoint, (Size) problem->topology->nnodes * copies);
+	for (int node = 0; node < problem->topology->nnodes; node++)
 	{
-		NodeIndex	node = problem->eligible->nodes[i];
 		const char *name = problem->topology->nodes[node].name;
 		uint32		key = PathKey(name, strlen(name));
 

@@ -5,7 +5,7 @@
 #ifndef SCHEDULER_SCHEDULE_POLICY_PRESTO_PRESTO_H
 #define SCHEDULER_SCHEDULE_POLICY_PRESTO_PRESTO_H
 
-#include "operate/locations.h"
+#include "schedule/locations.h"
 #include "schedule/policy/ring.h"
 #include "schedule/schedule.h"
 
@@ -16,6 +16,10 @@ typedef struct PrestoState
 	 * fragments of one partitioning all take their nodes from its front.
 	 */
 	NodeIndex *partition_maps[PARTITIONING_UNSTATED];
+
+	/* What follows is for this many nodes, and is made again if more join. */
+	int			  nnodes;
+	MemoryContext memory;
 
 	/* For topology-aware selection */
 	LocationTree *locations;
@@ -43,11 +47,7 @@ DrawNode(Schedule *schedule, NodeIndex *nodes, int count, int i)
 	return nodes[i] = node;
 }
 
-/* slices.c */
-extern void CutLargeFiles(Problem *problem);
-
 /* selector.c */
-extern void BeginSelection(Schedule *schedule);
 extern void SelectNodes(Schedule *schedule, FragmentSchedule *fragment,
 						ScanSchedule *scan, const SplitSet *splits,
 						NodeIndex *placed);

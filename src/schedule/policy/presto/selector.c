@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "schedule/policy/presto/selector.h"
 
@@ -34,13 +35,24 @@ GetSelector(const Options *options)
 	return &Uniform;
 }
 
-void
-BeginSelection(Schedule *schedule)
+static void
+PrepareSelector(Schedule *schedule, const Selector *selector)
 {
-	const Selector *selector = GetSelector(schedule->problem->options);
+	PrestoState	 *state = schedule->policy_state;
+	MemoryContext caller;
 
-	if (selector->begin != NULL)
-		selector->begin(schedule);
+	if (!selector->begin ||
+		state->nnodes == schedule->problem->topology->nnodes)
+		return;
+	if (state->memory)
+		MemoryContextDelete(state->memory);
+	state->memory =
+		AllocSetContextCreate(GetMemoryChunkContext(state),
+							  "scheduler selector", ALLOCSET_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(state->memory);
+	selector->begin(schedule);
+	MemoryContextSwitchTo(caller);
+	state->nnodes = schedule->problem->topology->nnodes;
 }
 
 /* Offer every split of the batch once; those left over stay pending. */
@@ -112,6 +124,7 @@ SelectNodes(Schedule *schedule, FragmentSchedule *fragment, ScanSchedule *scan,
 							 .max_queued = (int64) options->max_pending_splits_per_task *
 										   STANDARD_QUEUE_WEIGHT};
 
+	PrepareSelector(schedule, selector);
 	memcpy(batch.shuffled, nodes->nodes, sizeof(NodeIndex) * nodes->count);
 	fragment->method = selector->method;
 	for (int first = 0; first < count; first += size)

@@ -17,7 +17,6 @@ static void
 PrestoBegin(Schedule *schedule)
 {
 	schedule->policy_state = palloc0(sizeof(PrestoState));
-	BeginSelection(schedule);
 }
 
 /* Every node, eligible or not, in a new random order */
@@ -260,7 +259,6 @@ PrestoDealDrivers(Schedule *schedule, FragmentSchedule *fragment)
 
 const Policy PrestoPolicy = {
 	.places_in_batches = true,
-	.cut_splits = CutLargeFiles,
 	.begin = PrestoBegin,
 	.place_single = PrestoPlaceSingle,
 	.place_buckets = PrestoPlaceBuckets,

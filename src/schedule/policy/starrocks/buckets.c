@@ -25,13 +25,14 @@ typedef struct BucketMapper
 } BucketMapper;
 
 static NodeIndex
-MapBucket(BucketMapper *mapper, int32 bucket)
+MapBucket(BucketMapper *mapper, const ScanInput *scan, int32 bucket)
 {
 	int		  unit = mapper->unit_of[bucket];
 	NodeIndex node;
 
 	CHECK_FOR_INTERRUPTS();
-	if (UnitIsRemote(mapper->units, unit))
+	if (UnitIsRemote(mapper->units, unit) &&
+		!(IsCached(scan->map) && UnitHostCount(mapper->units, unit) > 0))
 		node = mapper->workers
 				   .nodes[mapper->next_worker++ % mapper->workers.count];
 	else
@@ -141,8 +142,9 @@ MapInBalancerOrder(BucketMapper *mapper, const ScanInput *scan,
 	while (!pairingheap_is_empty(queue))
 	{
 		pairingheap_node *top = pairingheap_remove_first(queue);
-		NodeIndex		  node = MapBucket(
-					mapper, pairingheap_container(PendingBucket, link, top)->bucket);
+		NodeIndex		  node =
+			MapBucket(mapper, scan,
+					  pairingheap_container(PendingBucket, link, top)->bucket);
 		ListCell *cell;
 
 		foreach(cell, held_by[node])
@@ -177,7 +179,7 @@ MapScan(BucketMapper *mapper, const ScanInput *scan)
 	for (int b = 0; b < fragment->input->bucket_count; b++)
 	{
 		if (first[b] >= 0 && fragment->bucket_nodes[b] == NO_NODE)
-			MapBucket(mapper, b);
+			MapBucket(mapper, scan, b);
 	}
 	pfree(first);
 }

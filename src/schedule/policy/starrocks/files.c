@@ -156,10 +156,25 @@ PlaceLocalFiles(const Schedule *schedule, FileLoads *loads, NodeList workers,
 	pfree(candidates);
 }
 
+/* A tablet in shared storage is read where it is cached, if it can be. */
+static void
+PlaceCachedTablets(const Schedule *schedule, FileLoads *loads,
+				   NodeIndex *placed)
+{
+	for (int i = 0; i < loads->units->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (UnitHostCount(loads->units, i) == 0)
+			continue;
+		placed[i] = LeastLoadedHost(schedule, loads->units, i, loads->bytes);
+		loads->bytes[placed[i]] += FileSize(loads->units, i);
+	}
+}
+
 /* Places the remote splits. */
 void
 PlaceFiles(Schedule *schedule, FragmentSchedule *fragment,
-		   const SplitSet *splits, NodeIndex *placed)
+		   const ScanInput *scan, const SplitSet *splits, NodeIndex *placed)
 {
 	const Units *units = &splits->units;
 	NodeList	 workers = WorkersFor(schedule, fragment, true);
@@ -179,7 +194,9 @@ PlaceFiles(Schedule *schedule, FragmentSchedule *fragment,
 	share /= workers.count;
 	loads.limit = MAX_IMBALANCE * (double) (share + 1);
 
-	if (schedule->problem->options->force_schedule_local)
+	if (IsCached(scan->map))
+		PlaceCachedTablets(schedule, &loads, placed);
+	else if (schedule->problem->options->force_schedule_local)
 		PlaceLocalFiles(schedule, &loads, workers, placed);
 
 	initStringInfo(&buffer);

@@ -7,9 +7,9 @@
 #include "common/hash.h"
 #include "schedule/policy/starrocks/starrocks.h"
 
-/* Returns whether the pool has any. */
+/* Sets the pool, and returns whether it has an eligible node. */
 static bool
-FillPool(const Problem *problem, bool *in_pool)
+FillPool(const Problem *problem, StarRocksState *state)
 {
 	NodeIndex *compute = palloc(sizeof(NodeIndex) * problem->eligible->count);
 	int		   wanted = problem->options->use_compute_nodes;
@@ -21,14 +21,26 @@ FillPool(const Problem *problem, bool *in_pool)
 			ROLE_COMPUTE)
 			compute[count++] = problem->eligible->nodes[i];
 	}
-	if (wanted <= 0 || wanted > count)
-		wanted = count;
-	for (int i = 0; i < wanted; i++)
-		in_pool[compute[((uint64) problem->options->seed % count + i) %
-						count]] = true;
-
+	if (wanted > 0 && wanted <= count)
+	{
+		state->in_pool = palloc0(MAX_NODES); /* with room for those that join */
+		for (int i = 0; i < wanted; i++)
+			state->in_pool[compute[((uint64) problem->options->seed % count +
+									i) %
+								   count]] = true;
+	}
 	pfree(compute);
 	return count > 0;
+}
+
+static bool
+IsInPool(const Schedule *schedule, NodeIndex node)
+{
+	const bool *in_pool = StateOf(schedule)->in_pool;
+
+	return in_pool
+			   ? in_pool[node]
+			   : schedule->problem->topology->nodes[node].role == ROLE_COMPUTE;
 }
 
 void
@@ -38,9 +50,8 @@ StarRocksBegin(Schedule *schedule)
 	const Options  *options = problem->options;
 	StarRocksState *state = palloc0(sizeof(StarRocksState));
 
-	state->in_pool = palloc0(problem->topology->nnodes);
 	state->compute_mode =
-		FillPool(problem, state->in_pool) && options->prefer_compute_node;
+		FillPool(problem, state) && options->prefer_compute_node;
 	state->rotation = options->seed;
 	state->swaps = options->seed;
 	for (int f = 0; f < problem->plan->nfragments; f++)
@@ -62,7 +73,7 @@ WorkersFor(const Schedule *schedule, const FragmentSchedule *fragment,
 
 	for (int i = 0; want_pool && i < nodes->count; i++)
 	{
-		if (StateOf(schedule)->in_pool[nodes->nodes[i]])
+		if (IsInPool(schedule, nodes->nodes[i]))
 			workers.nodes[workers.count++] = nodes->nodes[i];
 	}
 	if (workers.count > 0)

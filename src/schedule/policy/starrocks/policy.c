@@ -27,6 +27,22 @@ StarRocksPlaceSingle(Schedule *schedule, FragmentSchedule *fragment)
 	return node;
 }
 
+/* Places again the buckets or instances that any node can take. */
+static void
+PlaceInTurn(Schedule *schedule, FragmentSchedule *fragment, const Units *units,
+			NodeIndex *placed)
+{
+	NodeList workers = WorkersFor(schedule, fragment,
+								  StateOf(schedule)->compute_mode ||
+									  fragment->input->units.count > 0);
+
+	for (int i = 0; i < units->count; i++)
+	{
+		if (UnitIsRemote(units, i))
+			placed[i] = NextNode(schedule, workers);
+	}
+}
+
 static void
 StarRocksPlaceSplits(Schedule *schedule, FragmentSchedule *fragment,
 					 ScanSchedule *scan, const SplitSet *splits,
@@ -37,11 +53,13 @@ StarRocksPlaceSplits(Schedule *schedule, FragmentSchedule *fragment,
 		fragment->method = "least loaded replica";
 		PlaceTablets(schedule, scan, splits, placed);
 	}
-	if (splits->units.all_remote || splits->units.remote)
-	{
-		fragment->method = "hash ring";
-		PlaceFiles(schedule, fragment, splits, placed);
-	}
+	if (!splits->units.all_remote && !splits->units.remote)
+		return;
+	fragment->method = "hash ring";
+	if (scan->input->plan)
+		PlaceFiles(schedule, fragment, scan->input, splits, placed);
+	else
+		PlaceInTurn(schedule, fragment, &splits->units, placed);
 }
 
 const Policy StarRocksPolicy = {

@@ -20,7 +20,7 @@ typedef struct NodeList
 
 typedef struct StarRocksState
 {
-	bool *in_pool;		/* by node: the compute nodes that this query uses */
+	bool *in_pool;		/* by node: the compute nodes to use; NULL: all */
 	bool  compute_mode; /* fragments without scans go to the pool */
 	bool  by_rows;		/* a load job, balanced by row counts */
 
@@ -61,7 +61,8 @@ extern void PlaceTablets(Schedule *schedule, ScanSchedule *scan,
 
 /* files.c */
 extern void PlaceFiles(Schedule *schedule, FragmentSchedule *fragment,
-					   const SplitSet *splits, NodeIndex *placed);
+					   const ScanInput *scan, const SplitSet *splits,
+					   NodeIndex *placed);
 
 /* buckets.c */
 extern void StarRocksPlaceBuckets(Schedule		   *schedule,

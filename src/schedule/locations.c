@@ -6,7 +6,7 @@
 
 #include "miscadmin.h"
 
-#include "operate/locations.h"
+#include "schedule/locations.h"
 
 static const char *
 PathOf(const Topology *topology, int node)

@@ -1,6 +1,7 @@
 /*
  * slices.c
- *	  Cuts large files into splits, as the Hive connector does.
+ *	  Cuts large files into splits, for the presto policy, as Hive's
+ *	  connector does.
  */
 #include "postgres.h"
 
@@ -9,7 +10,7 @@
 
 #include "common/hash.h"
 #include "common/limits.h"
-#include "schedule/policy/presto/presto.h"
+#include "schedule/bind/binder.h"
 
 /* A scan's slices, one array a column */
 typedef struct Slices
