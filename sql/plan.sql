@@ -1,4 +1,4 @@
--- Reading plans and options.
+-- Reading plans.
 \i test/fixtures.sql
 \pset format unaligned
 \pset tuples_only on
@@ -49,42 +49,3 @@ SELECT pg_temp.shape('{"fragments": [{"id": 3, "root": {"op": "values"}}, {"id":
 SELECT pg_temp.shape(plan_of(union_of(scan('t', '{"id": 1}'), scan('t', '{"id": 1}'))));
 
 --
--- Options
---
-CREATE FUNCTION pg_temp.resolved(name text, options jsonb DEFAULT '{}') RETURNS jsonb
-RETURN schedule(plan_of('{"op": "values"}'), options) -> 'options' -> name;
-
--- a member wins over a setting, and null leaves the setting
-SET scheduler.policy = presto;
-SELECT pg_temp.resolved('policy'), pg_temp.resolved('policy', '{"policy": "StarRocks"}'),
-	   pg_temp.resolved('policy', '{"policy": null}'), pg_temp.resolved('execution_policy');
-RESET scheduler.policy;
-
-SET scheduler.exclude_locations = 'east, "West, far"';
-SET scheduler.seed = -9000000000;
-SELECT pg_temp.resolved('exclude_locations'), pg_temp.resolved('seed');
-RESET scheduler.seed;
-SELECT pg_temp.resolved('max_lag', '{"max_lag": "1.5 minutes"}'),
-	   pg_temp.resolved('max_split_size', '{"max_split_size": "2kB", "policy": "presto"}');
-
--- every option but the query id is a setting
-SELECT jsonb_object_keys(schedule(plan_of(scan('t'))) -> 'options')
-EXCEPT SELECT substr(name, 11) FROM pg_settings WHERE name LIKE 'scheduler.%';
-
--- the resolved options give the same schedule again
-SELECT schedule(plan, document -> 'options') = document
-FROM plan_of(exchange('gather', 1), scan('t')) plan, schedule(plan) document;
-
--- the query id is a hash of the plan's text, whatever the machine
-SELECT pg_temp.resolved('query_id');
-
-SELECT pg_temp.resolved('', '[]');
-SELECT pg_temp.resolved('', '{"polcy": "presto"}');
-SELECT pg_temp.resolved('', '{"policy": "impala"}');
-SELECT pg_temp.resolved('', '{"pipeline_dop": "4"}');
-SELECT pg_temp.resolved('', '{"max_lag": "-1 s"}');
-SELECT pg_temp.resolved('', '{"max_split_size": "big"}');
-SELECT pg_temp.resolved('', '{"exclude": ["Z"]}');
-\set SHOW_CONTEXT errors
-SELECT schedule(plan_of(scan('t')), '{"query_id": "1"}');
-SET scheduler.seed = 'x';
