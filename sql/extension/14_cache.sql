@@ -50,8 +50,6 @@ $$;
 
 COMMENT ON FUNCTION scheduler.repair_cache IS 'restores the triggers and stamps that caching needs';
 
-SELECT scheduler.repair_cache();
-
 CREATE OR REPLACE FUNCTION scheduler._cache_stats()
 RETURNS TABLE (entries bigint, bytes bigint, hits bigint, misses bigint, bypasses bigint, evictions bigint)
 AS 'MODULE_PATHNAME', 'scheduler_cache_stats' LANGUAGE c PARALLEL RESTRICTED ROWS 1;

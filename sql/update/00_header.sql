@@ -13,3 +13,12 @@ BEGIN
 END
 $$;
 
+-- Users' views may call a public function, which then cannot be dropped.  But
+-- like a table it can gain a last column, which those views will not see.
+CREATE PROCEDURE scheduler._add_result_column(function regproc, name text, type regtype) LANGUAGE sql AS $$
+	UPDATE pg_proc
+	SET proallargtypes = proallargtypes || type::oid, proargmodes = proargmodes || 't'::"char",
+		proargnames = proargnames || name
+	WHERE oid = function
+$$;
+

@@ -48,5 +48,5 @@ BEGIN
 END
 $$;
 
-DROP PROCEDURE scheduler._retire;
+DROP PROCEDURE scheduler._retire, scheduler._add_result_column;
 DROP TABLE scheduler._heirs;

@@ -3,7 +3,8 @@
  *	  Reading which nodes hold a relation's shards.
  *
  * Rows come in any order.  Each is reduced to six bytes, its shard's position
- * and a number for its node, and a counting sort then groups them by shard.
+ * and a number for its node, and then moved straight to its shard's run.
+ * SortByKey() would take another four bytes a row for their order.
  */
 #include "postgres.h"
 

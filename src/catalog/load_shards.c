@@ -17,6 +17,7 @@
 #include "catalog/tables.h"
 #include "common/hash.h"
 #include "common/limits.h"
+#include "common/sort.h"
 
 enum
 {
@@ -326,11 +327,11 @@ OrderById(const int64 *ids, int n)
 	return order;
 }
 
-/* A stable counting sort by keys below nkeys, with UNKNOWN last. */
+/* A stable sort by keys below nkeys, with UNKNOWN last. */
 static int32 *
 OrderByKey(int32 *order, int n, const int32 *keys, uint32 nkeys)
 {
-	int32 *next;
+	int32 *known;
 	int32 *sorted;
 	int	   ascending = 1;
 
@@ -342,20 +343,11 @@ OrderByKey(int32 *order, int n, const int32 *keys, uint32 nkeys)
 	if (ascending >= n)
 		return order;
 
-	CHECK_FOR_INTERRUPTS();
-	next = palloc0((nkeys + 2) * sizeof(int32));
+	known = palloc(n * sizeof(int32));
 	for (int i = 0; i < n; i++)
-		next[Min((uint32) keys[i], nkeys) + 1]++;
-	for (uint32 key = 0; key < nkeys; key++)
-		next[key + 1] += next[key];
-	sorted = palloc(n * sizeof(int32));
-	for (int i = 0; i < n; i++)
-	{
-		int32 row = RowAt(order, i);
-
-		sorted[next[Min((uint32) keys[row], nkeys)]++] = row;
-	}
-	pfree(next);
+		known[i] = (int32) Min((uint32) keys[i], nkeys);
+	sorted = SortByKey(known, order, n, (int) nkeys + 1, NULL);
+	pfree(known);
 	if (order != NULL)
 		pfree(order);
 	return sorted;

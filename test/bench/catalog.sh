@@ -40,3 +40,23 @@ add_ms() {
 even=$(add_ms even '20000, 3')
 at_most 2 'add_relation, copying a layout of 20,000 buckets / making it, ms' \
 	"$(add_ms copy "colocate_with => 'even1'")" "$even"
+
+add_shards_ms() {
+	sql "TRUNCATE relations CASCADE; SELECT FROM add_relation('t', distribution => 'random'); ANALYZE" >/dev/null
+	RUNS=1 time_ms "SELECT count(add_shard('t', nodes => '{n1,n2}')) FROM generate_series(1, $1)"
+}
+at_most 5 'add_shard on analyzed empty tables, 4,000 / 1,000 calls, ms' \
+	"$(add_shards_ms 4000)" "$(add_shards_ms 1000)"
+
+# The transaction has written, so no call can rely on the snapshot of the last.
+route_ms() {
+	time_ms "SELECT count(*) FROM generate_series(1, 2000) i, route('r', i % 16)" 'BEGIN; SELECT pg_current_xact_id()'
+}
+sql "SELECT FROM add_relation('r', 16)" >/dev/null
+alone=$(route_ms)
+coproc holder { psql -XAtq; }
+echo 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM nodes;' >&"${holder[1]}"
+read -r _ <&"${holder[0]}"
+sql "SELECT 'UPDATE nodes SET lag = ''1 s'' WHERE node_id = 1' FROM generate_series(1, 5000) \gexec"
+at_most 1.5 'route behind an old snapshot and 5,000 updates / without, ms' "$(route_ms)" "$alone"
+echo '\q' >&"${holder[1]}"

@@ -1,0 +1,3 @@
+-- Creates the stamp triggers.
+SELECT scheduler.repair_cache();
+
