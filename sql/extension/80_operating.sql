@@ -27,7 +27,7 @@ $$;
 
 COMMENT ON FUNCTION scheduler.compare IS 'each node''s load for a plan under two sets of options, and the bytes it gains and loses';
 
-CREATE FUNCTION scheduler.failure_impact()
+CREATE OR REPLACE FUNCTION scheduler.failure_impact()
 RETURNS TABLE (target text, kind text, lost_shards bigint, lost_bytes bigint, unreadable_shards bigint,
 			   busiest_node text, busiest_load double precision, unwritable_shards bigint)
 AS 'MODULE_PATHNAME', 'scheduler_failure_impact' LANGUAGE c STABLE PARALLEL RESTRICTED;

@@ -1,3 +1,3 @@
 -- failure_impact() gains the column unwritable_shards.
 
-CALL scheduler._retire('failure_impact');
+CALL scheduler._add_result_column('scheduler.failure_impact', 'unwritable_shards', 'bigint');

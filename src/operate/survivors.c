@@ -29,7 +29,7 @@ struct Survivors
 {
 	const Topology *topology;
 	int				sample; /* bundles that a failure frees on a survivor */
-	SolverWork		bundles;
+	DenseUnits		bundles;
 	NodeLoads		loads;	 /* with no failure */
 	NodeIndex	   *choice;	 /* by bundle: the node that then reads it */
 	uint32		   *by_node; /* the bundles, in order of that node */
@@ -37,14 +37,14 @@ struct Survivors
 	MemoryContext	scratch;
 };
 
-/* Work that is being put together */
-typedef struct WorkList
+/* Units that are being put together */
+typedef struct UnitBuilder
 {
 	uint32	   count;
 	uint32	  *start;
 	NodeIndex *nodes;
 	int64	  *weights;
-} WorkList;
+} UnitBuilder;
 
 /* Sorting by a key spares most comparisons a cache miss. */
 typedef struct KeyedShard
@@ -68,11 +68,12 @@ ListReaders(const Topology *topology, const StoredShard *shard,
 	return count;
 }
 
-static WorkList
-BeginWork(Size units, Size entries)
+static UnitBuilder
+BeginUnits(Size units, Size entries)
 {
-	WorkList list = {0, AllocArray(uint32, units + 1),
-					 AllocArray(NodeIndex, entries), AllocArray(int64, units)};
+	UnitBuilder list = {0, AllocArray(uint32, units + 1),
+						AllocArray(NodeIndex, entries),
+						AllocArray(int64, units)};
 
 	list.start[0] = 0;
 	return list;
@@ -80,14 +81,14 @@ BeginWork(Size units, Size entries)
 
 /* Where to write the next unit's nodes */
 static NodeIndex *
-NextNodes(WorkList *list)
+NextNodes(UnitBuilder *list)
 {
 	return list->nodes + list->start[list->count];
 }
 
 /* Add a unit whose nodes are written, unless it has none. */
 static void
-AddUnit(WorkList *list, int nnodes, int64 weight)
+AddUnit(UnitBuilder *list, int nnodes, int64 weight)
 {
 	if (nnodes == 0)
 		return;
@@ -96,27 +97,27 @@ AddUnit(WorkList *list, int nnodes, int64 weight)
 	list->count++;
 }
 
-static SolverWork
-FinishWork(const WorkList *list)
+static DenseUnits
+FinishUnits(const UnitBuilder *list)
 {
 	Units units = {.count = (int) list->count,
 				   .bytes = list->weights,
 				   .host_start = list->start,
 				   .hosts = list->nodes};
 
-	return list->count > 0 ? WorkOfUnits(&units)
-						   : (SolverWork){.start = list->start};
+	return list->count > 0 ? MakeDense(&units)
+						   : (DenseUnits){.start = list->start};
 }
 
-static SolverWork
+static DenseUnits
 ListShards(const Topology *topology, const Inventory *inventory)
 {
-	Size	 entries = 0;
-	WorkList list;
+	Size		entries = 0;
+	UnitBuilder list;
 
 	for (int s = 0; s < inventory->nshards; s++)
 		entries += inventory->shards[s].nreplicas;
-	list = BeginWork(inventory->nshards, entries);
+	list = BeginUnits(inventory->nshards, entries);
 	for (int s = 0; s < inventory->nshards; s++)
 	{
 		const StoredShard *shard = &inventory->shards[s];
@@ -125,18 +126,18 @@ ListShards(const Topology *topology, const Inventory *inventory)
 		AddUnit(&list, ListReaders(topology, shard, NextNodes(&list)),
 				shard->weight);
 	}
-	return FinishWork(&list);
+	return FinishUnits(&list);
 }
 
 static int
-CompareReaders(const SolverWork *work, uint32 x, uint32 y)
+CompareReaders(const DenseUnits *units, uint32 x, uint32 y)
 {
-	if (ListLength(work, x) != ListLength(work, y))
-		return ListLength(work, x) < ListLength(work, y) ? -1 : 1;
-	for (uint32 i = 0; i < ListLength(work, x); i++)
+	if (ListLength(units, x) != ListLength(units, y))
+		return ListLength(units, x) < ListLength(units, y) ? -1 : 1;
+	for (uint32 i = 0; i < ListLength(units, x); i++)
 	{
-		if (ListOf(work, x)[i] != ListOf(work, y)[i])
-			return ListOf(work, x)[i] - ListOf(work, y)[i];
+		if (ListOf(units, x)[i] != ListOf(units, y)[i])
+			return ListOf(units, x)[i] - ListOf(units, y)[i];
 	}
 	return 0;
 }
@@ -146,49 +147,49 @@ CompareReaders(const SolverWork *work, uint32 x, uint32 y)
  * many readers as fit, each in so many bits.  The last bit says if any did not.
  */
 static uint64
-ReadersKey(const SolverWork *work, uint32 shard, int bits)
+ReadersKey(const DenseUnits *units, uint32 shard, int bits)
 {
-	uint32 length = ListLength(work, shard);
+	uint32 length = ListLength(units, shard);
 	uint32 room = 63 / bits - 1;
 	uint64 key = length;
 
 	for (uint32 i = 0; i < room; i++)
-		key = key << bits | (i < length ? ListOf(work, shard)[i] : 0);
+		key = key << bits | (i < length ? ListOf(units, shard)[i] : 0);
 	return key << 1 | (length > room);
 }
 
 static inline int
 CompareKeyedReaders(const KeyedShard *x, const KeyedShard *y,
-					const SolverWork *work)
+					const DenseUnits *units)
 {
 	if (x->key != y->key)
 		return x->key < y->key ? -1 : 1;
-	return x->key & 1 ? CompareReaders(work, x->shard, y->shard) : 0;
+	return x->key & 1 ? CompareReaders(units, x->shard, y->shard) : 0;
 }
 
 static inline int
-CompareShards(const KeyedShard *x, const KeyedShard *y, const SolverWork *work)
+CompareShards(const KeyedShard *x, const KeyedShard *y, const DenseUnits *units)
 {
-	int result = CompareKeyedReaders(x, y, work);
+	int result = CompareKeyedReaders(x, y, units);
 
 	return result != 0 ? result : COMPARE(x->shard, y->shard);
 }
 
 #define ST_SORT SortShards
 #define ST_ELEMENT_TYPE KeyedShard
-#define ST_COMPARE(a, b, work) CompareShards(a, b, work)
-#define ST_COMPARE_ARG_TYPE const SolverWork
+#define ST_COMPARE(a, b, units) CompareShards(a, b, units)
+#define ST_COMPARE_ARG_TYPE const DenseUnits
 #define ST_CHECK_FOR_INTERRUPTS
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
 /* Tie shards with the same readers into bundles of up to the given weight. */
-static SolverWork
-BundleShards(const SolverWork *shards, int nnodes, int64 max_weight)
+static DenseUnits
+BundleShards(const DenseUnits *shards, int nnodes, int64 max_weight)
 {
 	KeyedShard *order = AllocArray(KeyedShard, shards->count);
-	WorkList	list = BeginWork(shards->count, shards->start[shards->count]);
+	UnitBuilder list = BeginUnits(shards->count, shards->start[shards->count]);
 	int			bits = pg_ceil_log2_32(nnodes + 1);
 
 	for (uint32 i = 0; i < shards->count; i++)
@@ -214,14 +215,14 @@ BundleShards(const SolverWork *shards, int nnodes, int64 max_weight)
 		AddUnit(&list, (int) ListLength(shards, shard), weight);
 	}
 	pfree(order);
-	return FinishWork(&list);
+	return FinishUnits(&list);
 }
 
 /* Assign the bundles with no failure, and list them by node. */
 static void
 SolveWhole(Survivors *survivors)
 {
-	const SolverWork *bundles = &survivors->bundles;
+	const DenseUnits *bundles = &survivors->bundles;
 	int				  nnodes = survivors->topology->nnodes;
 	NodeIndex		 *choice = AllocArray(NodeIndex, bundles->count);
 	uint32			 *first = AllocZeroArray(uint32, nnodes + 2);
@@ -246,7 +247,7 @@ BeginSurvivors(const Topology *topology, const Inventory *inventory)
 	int		   nnodes = topology->nnodes;
 	int32	  *capacity = AllocArray(int32, nnodes);
 	int sample = Max(SAMPLE_BUDGET / Max(nnodes * nnodes, 1), MIN_SAMPLE);
-	SolverWork shards = ListShards(topology, inventory);
+	DenseUnits shards = ListShards(topology, inventory);
 
 	/* Aim below the sample, since bundles do not come out full. */
 	int64 wanted = (int64) nnodes * sample / 2;
@@ -274,7 +275,7 @@ BeginSurvivors(const Topology *topology, const Inventory *inventory)
 static List *
 ChooseBundles(const Survivors *survivors, const int *failed, int nfailed)
 {
-	const SolverWork *bundles = &survivors->bundles;
+	const DenseUnits *bundles = &survivors->bundles;
 	int				  nnodes = survivors->topology->nnodes;
 	int				 *queue = AllocArray(int, nnodes);
 	bool			 *queued = AllocZeroArray(bool, nnodes);
@@ -311,18 +312,18 @@ ChooseBundles(const Survivors *survivors, const int *failed, int nfailed)
 }
 
 /* Take bundles off their nodes, and list them with the readers that survive. */
-static SolverWork
+static DenseUnits
 FreeBundles(const Survivors *survivors, const List *freed, const bool *failed,
 			NodeLoads *loads)
 {
-	const SolverWork *bundles = &survivors->bundles;
+	const DenseUnits *bundles = &survivors->bundles;
 	Size			  entries = 0;
-	WorkList		  list;
+	UnitBuilder		  list;
 	const ListCell	 *cell;
 
 	foreach(cell, freed)
 		entries += ListLength(bundles, lfirst_int(cell));
-	list = BeginWork(list_length(freed), entries);
+	list = BeginUnits(list_length(freed), entries);
 	foreach(cell, freed)
 	{
 		uint32			 bundle = lfirst_int(cell);
@@ -338,7 +339,7 @@ FreeBundles(const Survivors *survivors, const List *freed, const bool *failed,
 		AddUnit(&list, count, WeightOf(bundles, bundle));
 		loads->weight[survivors->choice[bundle]] -= WeightOf(bundles, bundle);
 	}
-	return FinishWork(&list);
+	return FinishUnits(&list);
 }
 
 /* The first of the active nodes with the highest load, or NO_NODE */
@@ -370,7 +371,7 @@ BusiestSurvivor(Survivors *survivors, const int *failed, int nfailed,
 	bool		 *is_failed = AllocZeroArray(bool, loads.nnodes);
 	NodeIndex	  busiest;
 	NodeIndex	 *choice;
-	SolverWork	  freed;
+	DenseUnits	  freed;
 
 	CHECK_FOR_INTERRUPTS();
 	for (int i = 0; i < nfailed; i++)

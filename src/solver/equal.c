@@ -27,7 +27,7 @@
  * turns, so that each scan is spread out as well as the whole query.
  */
 static void
-DealGroups(const SolverWork *work, Network *network, NodeLoads *loads,
+DealGroups(const DenseUnits *units, Network *network, NodeLoads *loads,
 		   NodeIndex *choice)
 {
 	const uint32 *start = network->start;
@@ -44,7 +44,7 @@ DealGroups(const SolverWork *work, Network *network, NodeLoads *loads,
 		{
 			if (left[arc] == 0)
 				continue;
-			loads->weight[network->nodes[arc]] += left[arc] * work->weight;
+			loads->weight[network->nodes[arc]] += left[arc] * units->weight;
 			nodes[end[group]] = network->nodes[arc];
 			left[end[group]++] = left[arc];
 		}
@@ -53,7 +53,7 @@ DealGroups(const SolverWork *work, Network *network, NodeLoads *loads,
 			((TieRank(loads, group) >> 32) * (end[group] - start[group]) >> 32);
 	}
 
-	for (uint32 unit = 0; unit < work->count; unit++)
+	for (uint32 unit = 0; unit < units->count; unit++)
 	{
 		uint32 group = choice[unit];
 		uint32 arc = turn[group];
@@ -77,21 +77,22 @@ DealGroups(const SolverWork *work, Network *network, NodeLoads *loads,
 
 /* Move the units of a NetworkOfUnits() to where its flow has them. */
 static void
-FollowFlow(const SolverWork *work, Network *network, NodeLoads *loads,
+FollowFlow(const DenseUnits *units, Network *network, NodeLoads *loads,
 		   NodeIndex *choice)
 {
-	for (uint32 unit = work->count - network->ngroups; unit < work->count;
+	for (uint32 unit = units->count - network->ngroups; unit < units->count;
 		 unit++)
 	{
 		uint32 node = 0;
 
 		CHECK_FOR_INTERRUPTS_AT(unit);
-		for (uint32 arc = work->start[unit]; arc < work->start[unit + 1]; arc++)
-			node += *ArcFlow(network, arc) * work->nodes[arc];
+		for (uint32 arc = units->start[unit]; arc < units->start[unit + 1];
+			 arc++)
+			node += *ArcFlow(network, arc) * units->nodes[arc];
 		if (node != choice[unit])
 		{
-			loads->weight[choice[unit]] -= work->weight;
-			loads->weight[node] += work->weight;
+			loads->weight[choice[unit]] -= units->weight;
+			loads->weight[node] += units->weight;
 			choice[unit] = node;
 		}
 	}
@@ -100,7 +101,7 @@ FollowFlow(const SolverWork *work, Network *network, NodeLoads *loads,
 
 /* Try to meet the quotas by moving only some of the last units. */
 static bool
-MeetQuotas(const SolverWork *work, const NodeLoads *before, const int64 *quota,
+MeetQuotas(const DenseUnits *units, const NodeLoads *before, const int64 *quota,
 		   NodeLoads *loads, NodeIndex *choice)
 {
 	int64 *excess = AllocArray(int64, loads->nnodes);
@@ -112,45 +113,45 @@ MeetQuotas(const SolverWork *work, const NodeLoads *before, const int64 *quota,
 	{
 		int64 held = loads->weight[node] - before->weight[node];
 
-		excess[node] = (held > 0 ? held / work->weight : 0) - quota[node];
+		excess[node] = (held > 0 ? held / units->weight : 0) - quota[node];
 		surplus += Max(excess[node], 0);
 		if (quota[node] > 0)
 			sample += FIRST_SAMPLE;
 	}
 
 	/* A sample is of no use unless it is much larger than what must move. */
-	for (met = surplus == 0; !met && sample <= work->count / 4;
+	for (met = surplus == 0; !met && sample <= units->count / 4;
 		 sample *= SAMPLE_GROWTH)
 	{
 		Network network;
 
 		if (sample < 4 * surplus)
 			continue;
-		NetworkOfUnits(work, work->count - sample, choice, &network);
+		NetworkOfUnits(units, units->count - sample, choice, &network);
 		met = RouteExcess(&network, loads->nnodes, excess);
-		FollowFlow(work, &network, loads, choice);
+		FollowFlow(units, &network, loads, choice);
 	}
 	pfree(excess);
 	return met;
 }
 
 static Bound
-AssignUngrouped(const SolverWork *work, NodeLoads *loads, NodeIndex *choice)
+AssignUngrouped(const DenseUnits *units, NodeLoads *loads, NodeIndex *choice)
 {
 	NodeLoads before = CopyLoads(loads);
 	int64	 *offered = AllocArray(int64, loads->nnodes);
 	int64	 *quota = AllocArray(int64, loads->nnodes);
 	Bound	  bound;
 
-	AssignGreedily(work, NULL, loads, choice, offered);
-	bound = PourOffered(offered, work->total, work->weight, &before, quota);
-	if (!MeetQuotas(work, &before, quota, loads, choice))
+	AssignGreedily(units, NULL, loads, choice, offered);
+	bound = PourOffered(offered, units->total, units->weight, &before, quota);
+	if (!MeetQuotas(units, &before, quota, loads, choice))
 	{
 		Network network;
 
-		NetworkOfUnits(work, 0, choice, &network);
+		NetworkOfUnits(units, 0, choice, &network);
 		bound = BalanceFlow(&network, &before);
-		FollowFlow(work, &network, loads, choice);
+		FollowFlow(units, &network, loads, choice);
 	}
 	pfree(before.weight);
 	pfree(offered);
@@ -159,40 +160,40 @@ AssignUngrouped(const SolverWork *work, NodeLoads *loads, NodeIndex *choice)
 }
 
 Bound
-AssignEqualUnits(const SolverWork *work, NodeLoads *loads, NodeIndex *choice)
+AssignEqualUnits(const DenseUnits *units, NodeLoads *loads, NodeIndex *choice)
 {
 	Network network;
 	Bound	bound;
 
-	if (work->count == 1)
+	if (units->count == 1)
 	{
-		choice[0] = LeastLoadedNode(loads, ListOf(work, 0), ListLength(work, 0),
-									work->weight);
-		loads->weight[choice[0]] += work->weight;
+		choice[0] = LeastLoadedNode(loads, ListOf(units, 0),
+									ListLength(units, 0), units->weight);
+		loads->weight[choice[0]] += units->weight;
 		return (Bound){LoadWith(loads, choice[0], 0), 0};
 	}
-	if (!GroupUnits(work, &network, choice))
-		return AssignUngrouped(work, loads, choice);
+	if (!GroupUnits(units, &network, choice))
+		return AssignUngrouped(units, loads, choice);
 
 	bound = BalanceFlow(&network, loads);
-	DealGroups(work, &network, loads, choice);
+	DealGroups(units, &network, loads, choice);
 	return bound;
 }
 
 Bound
-BoundEqualUnits(const SolverWork *work, const NodeLoads *loads)
+BoundEqualUnits(const DenseUnits *units, const NodeLoads *loads)
 {
 	Network	   network;
 	NodeLoads  trial;
 	NodeIndex *choice;
 	Bound	   bound;
 
-	if (GroupUnits(work, &network, NULL))
+	if (GroupUnits(units, &network, NULL))
 		return BalanceFlow(&network, loads);
 
 	trial = CopyLoads(loads);
-	choice = AllocArray(NodeIndex, work->count);
-	bound = AssignUngrouped(work, &trial, choice);
+	choice = AllocArray(NodeIndex, units->count);
+	bound = AssignUngrouped(units, &trial, choice);
 	pfree(choice);
 	pfree(trial.weight);
 	return bound;

@@ -43,11 +43,11 @@ static int
 KeepChoices(Branching *branching)
 {
 	Assignment *best = branching->best;
-	int			depth = best->work->count - 1;
+	int			depth = best->units->count - 1;
 	int			resume = depth;
 
 	memcpy(best->choice, branching->choice,
-		   sizeof(NodeIndex) * best->work->count);
+		   sizeof(NodeIndex) * best->units->count);
 	memcpy(best->loads->weight, branching->loads.weight,
 		   sizeof(int64) * best->loads->nnodes);
 	AimBelowBest(branching);
@@ -62,7 +62,7 @@ KeepChoices(Branching *branching)
 
 		if (branching->loads.weight[node] > branching->limit[node])
 			resume = depth;
-		branching->loads.weight[node] -= best->work->weights[unit];
+		branching->loads.weight[node] -= best->units->weights[unit];
 	}
 	memcpy(branching->loads.weight, best->loads->weight,
 		   sizeof(int64) * best->loads->nnodes);
@@ -77,27 +77,27 @@ KeepChoices(Branching *branching)
 static int
 Branch(Branching *branching, int depth)
 {
-	const SolverWork *work = branching->best->work;
+	const DenseUnits *units = branching->best->units;
 	int64			 *weight = branching->loads.weight;
 	uint32			  unit = branching->order[depth];
 	int				  resume = depth;
 
-	for (uint32 i = 0; i < ListLength(work, unit) && resume >= depth; i++)
+	for (uint32 i = 0; i < ListLength(units, unit) && resume >= depth; i++)
 	{
-		NodeIndex node = ListOf(work, unit)[i];
+		NodeIndex node = ListOf(units, unit)[i];
 
 		if (--branching->steps < 0)
 			return -1;
-		if (weight[node] + work->weights[unit] > branching->limit[node])
+		if (weight[node] + units->weights[unit] > branching->limit[node])
 			continue;
 
 		branching->choice[unit] = node;
-		weight[node] += work->weights[unit];
-		if (depth + 1 < work->count)
+		weight[node] += units->weights[unit];
+		if (depth + 1 < units->count)
 			resume = Branch(branching, depth + 1);
 		else
 			resume = KeepChoices(branching);
-		weight[node] -= work->weights[unit];
+		weight[node] -= units->weights[unit];
 	}
 	return Min(resume, depth - 1);
 }
@@ -112,10 +112,10 @@ SolveExactly(Assignment *assignment, Load goal)
 	Branching branching = {
 		.best = assignment, .goal = goal, .steps = MAX_EXACT_STEPS};
 
-	if (assignment->work->count > MAX_EXACT_UNITS)
+	if (assignment->units->count > MAX_EXACT_UNITS)
 		return false;
 
-	branching.order = OrderBySize(assignment->work);
+	branching.order = OrderBySize(assignment->units);
 	branching.loads = CopyLoads(assignment->before);
 	branching.limit = AllocArray(int64, assignment->loads->nnodes);
 	AimBelowBest(&branching);

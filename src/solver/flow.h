@@ -5,7 +5,7 @@
 #ifndef SCHEDULER_SOLVER_FLOW_H
 #define SCHEDULER_SOLVER_FLOW_H
 
-#include "solver/work.h"
+#include "solver/loads.h"
 
 /*
  * Groups of pieces.  Any piece of a group may lie on any node that the group
@@ -14,7 +14,7 @@
 typedef struct Network
 {
 	uint32			 ngroups;
-	const uint32	*start; /* as in SolverWork, but from anywhere */
+	const uint32	*start; /* as in DenseUnits, but from anywhere */
 	const NodeIndex *nodes;
 	int64			*flow; /* pieces on each arc, from arc start[0] on */
 	int64			 piece_weight;

@@ -47,33 +47,33 @@ CompareSizes(const uint32 *a, const uint32 *b, const int64 *weights)
  * each of which they keep their stored order, for the sake of the CPU's caches.
  */
 uint32 *
-OrderBySize(const SolverWork *work)
+OrderBySize(const DenseUnits *units)
 {
-	uint32 *order = AllocArray(uint32, work->count);
+	uint32 *order = AllocArray(uint32, units->count);
 	uint32	next[SIZE_CLASSES + 1];
 
-	if (work->count <= MAX_SORTED_UNITS)
+	if (units->count <= MAX_SORTED_UNITS)
 	{
-		for (uint32 unit = 0; unit < work->count; unit++)
+		for (uint32 unit = 0; unit < units->count; unit++)
 			order[unit] = unit;
-		SortBySize(order, work->count, work->weights);
+		SortBySize(order, units->count, units->weights);
 		return order;
 	}
 
 	memset(next, 0, sizeof(next));
-	for (uint32 unit = 0; unit < work->count; unit++)
-		next[SizeClass(work->weights[unit]) + 1]++;
+	for (uint32 unit = 0; unit < units->count; unit++)
+		next[SizeClass(units->weights[unit]) + 1]++;
 	for (int i = 0; i < SIZE_CLASSES; i++)
 		next[i + 1] += next[i];
 	CHECK_FOR_INTERRUPTS();
-	for (uint32 unit = 0; unit < work->count; unit++)
-		order[next[SizeClass(work->weights[unit])]++] = unit;
+	for (uint32 unit = 0; unit < units->count; unit++)
+		order[next[SizeClass(units->weights[unit])]++] = unit;
 	return order;
 }
 
 /* Returns the bits that weights must lose for every load to fit in 63. */
 static int
-StartGauges(const SolverWork *work, const NodeLoads *loads, Gauge *gauges)
+StartGauges(const DenseUnits *units, const NodeLoads *loads, Gauge *gauges)
 {
 	int64 most = 0;
 	int64 fastest = 0;
@@ -87,7 +87,7 @@ StartGauges(const SolverWork *work, const NodeLoads *loads, Gauge *gauges)
 		fastest = Max(fastest, loads->capacity[node]);
 		slowest = Min(slowest, loads->capacity[node]);
 	}
-	bits = pg_leftmost_one_pos64(most + work->total) + 1 +
+	bits = pg_leftmost_one_pos64(most + units->total) + 1 +
 		   pg_leftmost_one_pos64((fastest << RANK_BITS) / slowest) + 1;
 	shift = Max(bits - 62, 0);
 
@@ -107,11 +107,11 @@ StartGauges(const SolverWork *work, const NodeLoads *loads, Gauge *gauges)
 }
 
 static pg_attribute_always_inline NodeIndex
-PlaceUnit(const SolverWork *work, uint32 unit, int64 weight, int shift,
+PlaceUnit(const DenseUnits *units, uint32 unit, int64 weight, int shift,
 		  Gauge *gauges)
 {
-	const NodeIndex *node = &work->nodes[work->start[unit]];
-	const NodeIndex *end = &work->nodes[work->start[unit + 1]];
+	const NodeIndex *node = &units->nodes[units->start[unit]];
+	const NodeIndex *end = &units->nodes[units->start[unit + 1]];
 	uint64			 rounded = ((weight - 1) >> shift) + 1;
 	uint64			 least = PG_UINT64_MAX;
 	uint32			 best = 0;
@@ -137,12 +137,12 @@ PlaceUnit(const SolverWork *work, uint32 unit, int64 weight, int shift,
  * weight of the units that list the node.
  */
 void
-AssignGreedily(const SolverWork *work, const uint32 *order, NodeLoads *loads,
+AssignGreedily(const DenseUnits *units, const uint32 *order, NodeLoads *loads,
 			   NodeIndex *choice, int64 *offered)
 {
 	Gauge			*gauges = AllocArray(Gauge, loads->nnodes);
-	int				 shift = StartGauges(work, loads, gauges);
-	const SolverWork local = *work; /* which no store below can alias */
+	int				 shift = StartGauges(units, loads, gauges);
+	const DenseUnits local = *units; /* which no store below can alias */
 
 	if (order == NULL)
 	{

@@ -5,10 +5,10 @@
 #ifndef SCHEDULER_SOLVER_GREEDY_H
 #define SCHEDULER_SOLVER_GREEDY_H
 
-#include "solver/work.h"
+#include "solver/loads.h"
 
-extern uint32 *OrderBySize(const SolverWork *work);
-extern void	   AssignGreedily(const SolverWork *work, const uint32 *order,
+extern uint32 *OrderBySize(const DenseUnits *units);
+extern void	   AssignGreedily(const DenseUnits *units, const uint32 *order,
 							  NodeLoads *loads, NodeIndex *choice, int64 *offered);
 
 #endif

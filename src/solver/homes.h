@@ -5,7 +5,7 @@
 #ifndef SCHEDULER_SOLVER_HOMES_H
 #define SCHEDULER_SOLVER_HOMES_H
 
-#include "solver/work.h"
+#include "solver/loads.h"
 
 #define SLOT_BITS 16
 #define NSLOTS (1 << SLOT_BITS)

@@ -21,7 +21,7 @@ typedef struct Entry
 
 typedef struct Keyed
 {
-	const SolverWork *work;
+	const DenseUnits *units;
 	const uint32	 *keys;
 } Keyed;
 
@@ -30,30 +30,30 @@ typedef struct Keyed
  * not pick the home.
  */
 static inline uint32
-Priority(const SolverWork *work, const uint32 *keys, uint32 unit)
+Priority(const DenseUnits *units, const uint32 *keys, uint32 unit)
 {
 	uint32 priority = pg_rotate_right32(keys[unit], 16);
 
-	if (work->weights == NULL)
+	if (units->weights == NULL)
 		return priority;
-	return (uint32) SizeClass(work->weights[unit]) << 24 | priority >> 8;
+	return (uint32) SizeClass(units->weights[unit]) << 24 | priority >> 8;
 }
 
 /* Only units that placement cannot tell apart stay in their given order. */
 static int
 BreakTie(uint32 a, uint32 b, const Keyed *keyed)
 {
-	const SolverWork *work = keyed->work;
+	const DenseUnits *units = keyed->units;
 
 	if (keyed->keys[a] != keyed->keys[b])
 		return keyed->keys[a] < keyed->keys[b] ? -1 : 1;
-	if (WeightOf(work, a) != WeightOf(work, b))
-		return WeightOf(work, a) > WeightOf(work, b) ? -1 : 1;
-	if (ListLength(work, a) != ListLength(work, b))
-		return ListLength(work, a) < ListLength(work, b) ? -1 : 1;
-	for (uint32 i = 0; i < ListLength(work, a); i++)
-		if (ListOf(work, a)[i] != ListOf(work, b)[i])
-			return ListOf(work, a)[i] - ListOf(work, b)[i];
+	if (WeightOf(units, a) != WeightOf(units, b))
+		return WeightOf(units, a) > WeightOf(units, b) ? -1 : 1;
+	if (ListLength(units, a) != ListLength(units, b))
+		return ListLength(units, a) < ListLength(units, b) ? -1 : 1;
+	for (uint32 i = 0; i < ListLength(units, a); i++)
+		if (ListOf(units, a)[i] != ListOf(units, b)[i])
+			return ListOf(units, a)[i] - ListOf(units, b)[i];
 	return COMPARE(a, b);
 }
 
@@ -114,15 +114,15 @@ RadixSort(Entry **entries, Entry **spare, uint32 count)
 
 /* Sort some units into their order. */
 void
-SortUnitsByKey(const SolverWork *work, const uint32 *keys, uint32 *units,
+SortUnitsByKey(const DenseUnits *units, const uint32 *keys, uint32 *order,
 			   uint32 count)
 {
-	Keyed  keyed = {work, keys};
+	Keyed  keyed = {units, keys};
 	Entry *entries = AllocArray(Entry, count);
 	Entry *spare = AllocArray(Entry, count);
 
 	for (uint32 i = 0; i < count; i++)
-		entries[i] = (Entry){Priority(work, keys, units[i]), units[i]};
+		entries[i] = (Entry){Priority(units, keys, order[i]), order[i]};
 
 	if (count < MIN_RADIX_SORTED)
 		SortEntries(entries, count, &keyed);
@@ -140,19 +140,19 @@ SortUnitsByKey(const SolverWork *work, const uint32 *keys, uint32 *units,
 	}
 
 	for (uint32 i = 0; i < count; i++)
-		units[i] = entries[i].unit;
+		order[i] = entries[i].unit;
 	pfree(entries);
 	pfree(spare);
 }
 
 /* All units, in their order. */
 uint32 *
-OrderByKey(const SolverWork *work, const uint32 *keys)
+OrderByKey(const DenseUnits *units, const uint32 *keys)
 {
-	uint32 *order = AllocArray(uint32, work->count);
+	uint32 *order = AllocArray(uint32, units->count);
 
-	for (uint32 unit = 0; unit < work->count; unit++)
+	for (uint32 unit = 0; unit < units->count; unit++)
 		order[unit] = unit;
-	SortUnitsByKey(work, keys, order, work->count);
+	SortUnitsByKey(units, keys, order, units->count);
 	return order;
 }

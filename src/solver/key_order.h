@@ -5,10 +5,10 @@
 #ifndef SCHEDULER_SOLVER_KEY_ORDER_H
 #define SCHEDULER_SOLVER_KEY_ORDER_H
 
-#include "solver/work.h"
+#include "solver/loads.h"
 
-extern void	   SortUnitsByKey(const SolverWork *work, const uint32 *keys,
-							  uint32 *units, uint32 count);
-extern uint32 *OrderByKey(const SolverWork *work, const uint32 *keys);
+extern void	   SortUnitsByKey(const DenseUnits *units, const uint32 *keys,
+							  uint32 *order, uint32 count);
+extern uint32 *OrderByKey(const DenseUnits *units, const uint32 *keys);
 
 #endif

@@ -5,7 +5,7 @@
 #ifndef SCHEDULER_SOLVER_LEVEL_H
 #define SCHEDULER_SOLVER_LEVEL_H
 
-#include "solver/work.h"
+#include "solver/loads.h"
 
 /* Some equal pieces, and the nodes that share them. */
 typedef struct Pour

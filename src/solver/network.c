@@ -27,23 +27,23 @@ typedef struct Group
 } Group;
 
 static inline int64
-PieceWeight(const SolverWork *work)
+PieceWeight(const DenseUnits *units)
 {
-	return work->weights ? 1 : work->weight;
+	return units->weights ? 1 : units->weight;
 }
 
 static inline int64
-PiecesOf(const SolverWork *work, uint32 unit)
+PiecesOf(const DenseUnits *units, uint32 unit)
 {
-	return work->weights ? work->weights[unit] : 1;
+	return units->weights ? units->weights[unit] : 1;
 }
 
 /* Reads a unit's list as the digits of a number. */
 static inline uint64
-ListKey(const SolverWork *work, uint32 unit)
+ListKey(const DenseUnits *units, uint32 unit)
 {
-	const NodeIndex *nodes = ListOf(work, unit);
-	uint32			 length = ListLength(work, unit);
+	const NodeIndex *nodes = ListOf(units, unit);
+	uint32			 length = ListLength(units, unit);
 	uint64			 key = 0;
 
 	StaticAssertStmt(MAX_NODES < 32749, "a node must fit in a digit");
@@ -54,16 +54,16 @@ ListKey(const SolverWork *work, uint32 unit)
 }
 
 static bool
-SameList(const SolverWork *work, uint32 a, uint32 b)
+SameList(const DenseUnits *units, uint32 a, uint32 b)
 {
-	return ListLength(work, a) == ListLength(work, b) &&
-		   memcmp(ListOf(work, a), ListOf(work, b),
-				  sizeof(NodeIndex) * ListLength(work, a)) == 0;
+	return ListLength(units, a) == ListLength(units, b) &&
+		   memcmp(ListOf(units, a), ListOf(units, b),
+				  sizeof(NodeIndex) * ListLength(units, a)) == 0;
 }
 
 /* Returns the number of groups, or 0 if there are more than "limit". */
 static uint32
-FindGroups(const SolverWork *work, Group *groups, uint32 limit,
+FindGroups(const DenseUnits *units, Group *groups, uint32 limit,
 		   uint16 *group_of)
 {
 	int		bits = pg_ceil_log2_32(limit) + 1;
@@ -71,9 +71,9 @@ FindGroups(const SolverWork *work, Group *groups, uint32 limit,
 	uint16 *table = AllocZeroArray(uint16, mask + 1); /* a group's number + 1 */
 	uint32	ngroups = 0;
 
-	for (uint32 unit = 0; unit < work->count; unit++)
+	for (uint32 unit = 0; unit < units->count; unit++)
 	{
-		uint64 key = ListKey(work, unit);
+		uint64 key = ListKey(units, unit);
 		uint32 slot = (key * UINT64CONST(0x9E3779B97F4A7C15)) >> (64 - bits);
 
 		CHECK_FOR_INTERRUPTS_AT(unit);
@@ -82,7 +82,7 @@ FindGroups(const SolverWork *work, Group *groups, uint32 limit,
 			const Group *group = &groups[table[slot] - 1];
 
 			if (group->key == key &&
-				(!(key & INEXACT_KEY) || SameList(work, group->unit, unit)))
+				(!(key & INEXACT_KEY) || SameList(units, group->unit, unit)))
 				break;
 		}
 		if (unlikely(table[slot] == 0))
@@ -95,7 +95,7 @@ FindGroups(const SolverWork *work, Group *groups, uint32 limit,
 			groups[ngroups++] = (Group){key, 0, unit};
 			table[slot] = ngroups;
 		}
-		groups[table[slot] - 1].pieces += PiecesOf(work, unit);
+		groups[table[slot] - 1].pieces += PiecesOf(units, unit);
 		if (group_of)
 			group_of[unit] = table[slot] - 1;
 	}
@@ -105,7 +105,7 @@ FindGroups(const SolverWork *work, Group *groups, uint32 limit,
 
 /* Each group starts with its pieces spread evenly over its nodes. */
 static void
-NetworkOfGroups(const SolverWork *work, const Group *groups, uint32 ngroups,
+NetworkOfGroups(const DenseUnits *units, const Group *groups, uint32 ngroups,
 				Network *network)
 {
 	uint32	  *start = AllocArray(uint32, ngroups + 1);
@@ -114,7 +114,7 @@ NetworkOfGroups(const SolverWork *work, const Group *groups, uint32 ngroups,
 
 	start[0] = 0;
 	for (uint32 g = 0; g < ngroups; g++)
-		start[g + 1] = start[g] + ListLength(work, groups[g].unit);
+		start[g + 1] = start[g] + ListLength(units, groups[g].unit);
 	nodes = AllocArray(NodeIndex, start[ngroups]);
 	flow = AllocArray(int64, start[ngroups]);
 
@@ -124,11 +124,11 @@ NetworkOfGroups(const SolverWork *work, const Group *groups, uint32 ngroups,
 
 		for (uint32 i = 0; i < length; i++)
 		{
-			nodes[start[g] + i] = ListOf(work, groups[g].unit)[i];
+			nodes[start[g] + i] = ListOf(units, groups[g].unit)[i];
 			flow[start[g] + i] = (groups[g].pieces + (i + g) % length) / length;
 		}
 	}
-	*network = (Network){ngroups, start, nodes, flow, PieceWeight(work)};
+	*network = (Network){ngroups, start, nodes, flow, PieceWeight(units)};
 }
 
 /*
@@ -137,9 +137,9 @@ NetworkOfGroups(const SolverWork *work, const Group *groups, uint32 ngroups,
  * layouts have few lists.  Gives up early, returning false, if there are many.
  */
 bool
-GroupUnits(const SolverWork *work, Network *network, uint16 *group_of)
+GroupUnits(const DenseUnits *units, Network *network, uint16 *group_of)
 {
-	uint32 limit = Min(work->count / MIN_UNITS_PER_GROUP, PG_INT16_MAX);
+	uint32 limit = Min(units->count / MIN_UNITS_PER_GROUP, PG_INT16_MAX);
 	Group *groups;
 	uint32 ngroups;
 
@@ -147,9 +147,9 @@ GroupUnits(const SolverWork *work, Network *network, uint16 *group_of)
 		return false;
 
 	groups = AllocArray(Group, limit);
-	ngroups = FindGroups(work, groups, limit, group_of);
+	ngroups = FindGroups(units, groups, limit, group_of);
 	if (ngroups > 0)
-		NetworkOfGroups(work, groups, ngroups, network);
+		NetworkOfGroups(units, groups, ngroups, network);
 	pfree(groups);
 	return ngroups > 0;
 }
@@ -160,21 +160,21 @@ GroupUnits(const SolverWork *work, Network *network, uint16 *group_of)
  * allocated.
  */
 void
-NetworkOfUnits(const SolverWork *work, uint32 first, const NodeIndex *choice,
+NetworkOfUnits(const DenseUnits *units, uint32 first, const NodeIndex *choice,
 			   Network *network)
 {
-	const uint32 *start = work->start;
-	int64		 *flow = AllocArray(int64, start[work->count] - start[first]);
+	const uint32 *start = units->start;
+	int64		 *flow = AllocArray(int64, start[units->count] - start[first]);
 
-	*network = (Network){work->count - first, &start[first], work->nodes, flow,
-						 PieceWeight(work)};
-	for (uint32 unit = first; unit < work->count; unit++)
+	*network = (Network){units->count - first, &start[first], units->nodes,
+						 flow, PieceWeight(units)};
+	for (uint32 unit = first; unit < units->count; unit++)
 	{
-		int64	  pieces = PiecesOf(work, unit);
-		NodeIndex node = choice ? choice[unit] : ListOf(work, unit)[0];
+		int64	  pieces = PiecesOf(units, unit);
+		NodeIndex node = choice ? choice[unit] : ListOf(units, unit)[0];
 
 		CHECK_FOR_INTERRUPTS_AT(unit);
 		for (uint32 arc = start[unit]; arc < start[unit + 1]; arc++)
-			*flow++ = pieces * (work->nodes[arc] == node);
+			*flow++ = pieces * (units->nodes[arc] == node);
 	}
 }

@@ -7,9 +7,9 @@
 
 #include "solver/flow.h"
 
-extern bool GroupUnits(const SolverWork *work, Network *network,
+extern bool GroupUnits(const DenseUnits *units, Network *network,
 					   uint16 *group_of);
-extern void NetworkOfUnits(const SolverWork *work, uint32 first,
+extern void NetworkOfUnits(const DenseUnits *units, uint32 first,
 						   const NodeIndex *choice, Network *network);
 
 #endif

@@ -38,7 +38,7 @@ typedef struct NodeSearch
 
 typedef struct Search
 {
-	const SolverWork *work;
+	const DenseUnits *units;
 	int64			 *weight; /* by node */
 	NodeIndex		 *choice;
 	NodeSearch		 *nodes;
@@ -92,31 +92,32 @@ MoveUnit(Search *search, int32 unit, NodeIndex to)
 	Link(search, unit, to);
 
 	search->choice[unit] = to;
-	search->weight[from] -= search->work->weights[unit];
-	search->weight[to] += search->work->weights[unit];
+	search->weight[from] -= search->units->weights[unit];
+	search->weight[to] += search->units->weights[unit];
 }
 
 static void
 StartSearch(Search *search, Assignment *assignment)
 {
-	const SolverWork *work = assignment->work;
+	const DenseUnits *units = assignment->units;
 	int				  nnodes = assignment->loads->nnodes;
 
 	*search = (Search){
-		.work = work,
+		.units = units,
 		.weight = assignment->loads->weight,
 		.choice = assignment->choice,
 		.nodes = AllocArray(NodeSearch, nnodes),
 		.nnodes = nnodes,
-		.next = AllocArray(int32, work->count),
-		.previous = AllocArray(int32, work->count),
-		.shift = Max(pg_leftmost_one_pos64(work->total) + 1 - OVERFLOW_BITS, 0),
-		.steps = Min((int64) work->count * STEPS_PER_UNIT, MAX_STEPS),
+		.next = AllocArray(int32, units->count),
+		.previous = AllocArray(int32, units->count),
+		.shift =
+			Max(pg_leftmost_one_pos64(units->total) + 1 - OVERFLOW_BITS, 0),
+		.steps = Min((int64) units->count * STEPS_PER_UNIT, MAX_STEPS),
 		.queue = AllocArray(NodeIndex, nnodes),
 	};
 	for (int node = 0; node < nnodes; node++)
 		search->nodes[node].first = NO_UNIT;
-	for (uint32 unit = 0; unit < work->count; unit++)
+	for (uint32 unit = 0; unit < units->count; unit++)
 		Link(search, unit, search->choice[unit]);
 }
 
@@ -148,19 +149,19 @@ AddedCost(const Search *search, NodeIndex node, int64 weight, int64 added)
 static void
 FindDisplacement(Search *search, Change move, Change *best)
 {
-	const SolverWork *work = search->work;
+	const DenseUnits *units = search->units;
 	const int64		 *weight = search->weight;
 	NodeIndex		  from = search->choice[move.unit];
-	int64			  moved = work->weights[move.unit];
+	int64			  moved = units->weights[move.unit];
 
 	for (int32 unit = search->nodes[move.to].first;
 		 unit != NO_UNIT && search->steps-- > 0; unit = search->next[unit])
 	{
-		const NodeIndex *list = ListOf(work, unit);
-		uint32			 length = ListLength(work, unit);
+		const NodeIndex *list = ListOf(units, unit);
+		uint32			 length = ListLength(units, unit);
 		int64			 cost =
 			move.cost + AddedCost(search, move.to, weight[move.to] + moved,
-								  -work->weights[unit]);
+								  -units->weights[unit]);
 
 		/* Wherever it goes, it can only add to the cost. */
 		if (cost >= best->cost)
@@ -173,7 +174,7 @@ FindDisplacement(Search *search, Change move, Change *best)
 			int64	  total =
 				cost + AddedCost(search, to,
 								 weight[to] - (to == from ? moved : 0),
-								 work->weights[unit]);
+								 units->weights[unit]);
 
 			if (total < best->cost && to != move.to)
 				*best = (Change){total, move.unit, unit, move.to, to};
@@ -185,7 +186,7 @@ FindDisplacement(Search *search, Change move, Change *best)
 static Change
 FindChange(Search *search, NodeIndex from)
 {
-	const SolverWork *work = search->work;
+	const DenseUnits *units = search->units;
 	const int64		 *weight = search->weight;
 	int64			  ideal = -Cost(search, from, weight[from]);
 	Change			  best = {0};
@@ -194,9 +195,9 @@ FindChange(Search *search, NodeIndex from)
 		 unit != NO_UNIT && best.cost > ideal && search->steps > 0;
 		 unit = search->next[unit])
 	{
-		const NodeIndex *list = ListOf(work, unit);
-		uint32			 length = ListLength(work, unit);
-		int64			 moved = work->weights[unit];
+		const NodeIndex *list = ListOf(units, unit);
+		uint32			 length = ListLength(units, unit);
+		int64			 moved = units->weights[unit];
 		int64			 relief = AddedCost(search, from, weight[from], -moved);
 
 		search->steps -= length;
@@ -326,12 +327,12 @@ MissedTarget(const Search *search, const NodeLoads *before, Load high)
  * the bound, or for many units a two-thousandth.
  */
 Load
-GoodEnoughLoad(const SolverWork *work, Load bound)
+GoodEnoughLoad(const DenseUnits *units, Load bound)
 {
-	Load close = {bound.weight + work->total / work->count / 256,
+	Load close = {bound.weight + units->total / units->count / 256,
 				  bound.capacity};
 
-	if (work->count < MANY_UNITS)
+	if (units->count < MANY_UNITS)
 		return close;
 	return RaiseLoad(bound, MILLION / 2000);
 }
@@ -348,7 +349,7 @@ void
 LowerHighestLoad(Assignment *assignment, Load goal)
 {
 	const NodeLoads *before = assignment->before;
-	uint32			 count = assignment->work->count;
+	uint32			 count = assignment->units->count;
 	Load			 high = HighestLoad(assignment->loads, before);
 	Load			 low = goal;
 	NodeIndex		*best;
@@ -391,10 +392,10 @@ LowerHighestLoad(Assignment *assignment, Load goal)
 }
 
 static bool
-Lists(const SolverWork *work, int32 unit, NodeIndex node)
+Lists(const DenseUnits *units, int32 unit, NodeIndex node)
 {
-	for (uint32 i = 0; i < ListLength(work, unit); i++)
-		if (ListOf(work, unit)[i] == node)
+	for (uint32 i = 0; i < ListLength(units, unit); i++)
+		if (ListOf(units, unit)[i] == node)
 			return true;
 	return false;
 }
@@ -403,7 +404,7 @@ Lists(const SolverWork *work, int32 unit, NodeIndex node)
 static bool
 EvenOutPair(Search *search, const NodeLoads *loads, int32 unit, NodeIndex to)
 {
-	const int64 *weights = search->work->weights;
+	const int64 *weights = search->units->weights;
 	NodeIndex	 from = search->choice[unit];
 	Load		 higher = LoadWith(loads, from, 0);
 
@@ -423,8 +424,8 @@ EvenOutPair(Search *search, const NodeLoads *loads, int32 unit, NodeIndex to)
 		if (difference <= 0 ||
 			CompareLoads(LoadWith(loads, to, difference), higher) >= 0)
 			continue;
-		search->steps -= ListLength(search->work, other);
-		if (Lists(search->work, other, from))
+		search->steps -= ListLength(search->units, other);
+		if (Lists(search->units, other, from))
 		{
 			MoveUnit(search, unit, to);
 			MoveUnit(search, other, from);
@@ -438,7 +439,7 @@ EvenOutPair(Search *search, const NodeLoads *loads, int32 unit, NodeIndex to)
 void
 EvenOutLoads(Assignment *assignment)
 {
-	const SolverWork *work = assignment->work;
+	const DenseUnits *units = assignment->units;
 	bool			  changed = true;
 	Search			  search;
 
@@ -447,12 +448,12 @@ EvenOutLoads(Assignment *assignment)
 	for (int sweep = 0; changed && sweep < MAX_SWEEPS; sweep++)
 	{
 		changed = false;
-		for (uint32 unit = 0; unit < work->count; unit++)
+		for (uint32 unit = 0; unit < units->count; unit++)
 		{
 			CHECK_FOR_INTERRUPTS_AT(unit);
-			for (uint32 i = 0; i < ListLength(work, unit); i++)
+			for (uint32 i = 0; i < ListLength(units, unit); i++)
 				changed |= EvenOutPair(&search, assignment->loads, unit,
-									   ListOf(work, unit)[i]);
+									   ListOf(units, unit)[i]);
 		}
 	}
 	EndSearch(&search);

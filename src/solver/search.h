@@ -5,12 +5,12 @@
 #ifndef SCHEDULER_SOLVER_SEARCH_H
 #define SCHEDULER_SOLVER_SEARCH_H
 
-#include "solver/work.h"
+#include "solver/loads.h"
 
 /* An assignment, and the loads without and with it. */
 typedef struct Assignment
 {
-	const SolverWork *work;
+	const DenseUnits *units;
 	const NodeLoads	 *before;
 	NodeLoads		 *loads;
 	NodeIndex		 *choice;
@@ -25,7 +25,7 @@ IsEnough(const Assignment *assignment, Load highest)
 	return assignment->enough && CompareLoads(highest, *assignment->enough) < 0;
 }
 
-extern Load GoodEnoughLoad(const SolverWork *work, Load bound);
+extern Load GoodEnoughLoad(const DenseUnits *units, Load bound);
 extern bool IsWithin(const Assignment *assignment, Load load);
 extern void LowerHighestLoad(Assignment *assignment, Load goal);
 extern void EvenOutLoads(Assignment *assignment);

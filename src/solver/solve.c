@@ -20,13 +20,13 @@
 /* The units of one kind. */
 typedef struct Share
 {
-	SolverWork work;
+	DenseUnits units;
 	uint32	  *positions; /* among all units; NULL if these are all */
 } Share;
 
 typedef struct Mix
 {
-	SolverWork	  all;
+	DenseUnits	  all;
 	Share		  pinned;
 	Share		  remote;
 	const uint32 *keys; /* of the remote units */
@@ -45,7 +45,7 @@ SortOut(const Units *units, Mix *mix)
 	uint32	npinned = 0;
 	uint32 *keys;
 
-	*mix = (Mix){.all = WorkOfUnits(units), .keys = units->keys};
+	*mix = (Mix){.all = MakeDense(units), .keys = units->keys};
 	if (units->remote)
 	{
 		nremote = 0;
@@ -54,7 +54,7 @@ SortOut(const Units *units, Mix *mix)
 	}
 	if (nremote == 0 || nremote == units->count)
 	{
-		(nremote == 0 ? &mix->pinned : &mix->remote)->work = mix->all;
+		(nremote == 0 ? &mix->pinned : &mix->remote)->units = mix->all;
 		return;
 	}
 
@@ -71,16 +71,16 @@ SortOut(const Units *units, Mix *mix)
 		else
 			mix->pinned.positions[npinned++] = unit;
 	}
-	mix->pinned.work = SelectWork(&mix->all, mix->pinned.positions, npinned);
-	mix->remote.work = SelectWork(&mix->all, mix->remote.positions, nremote);
+	mix->pinned.units = SelectUnits(&mix->all, mix->pinned.positions, npinned);
+	mix->remote.units = SelectUnits(&mix->all, mix->remote.positions, nremote);
 }
 
 /* The weight of the units that cannot go outside a set of nodes. */
 static int64
 WeightInside(const Mix *mix, const NodeSet *nodes)
 {
-	const SolverWork *pinned = &mix->pinned.work;
-	int64			  weight = mix->remote.work.total;
+	const DenseUnits *pinned = &mix->pinned.units;
+	int64			  weight = mix->remote.units.total;
 
 	for (uint32 unit = 0; unit < pinned->count; unit++)
 	{
@@ -106,7 +106,7 @@ BoundMix(const Mix *mix, Bound bound, const NodeSet *nodes,
 
 	if (bound.unit != NO_UNIT)
 		bound.unit = PositionOf(&mix->pinned, bound.unit);
-	if (mix->remote.work.count == 0)
+	if (mix->remote.units.count == 0)
 		return bound;
 
 	pour = (Pour){nodes->nodes, nodes->count, NULL,
@@ -115,7 +115,7 @@ BoundMix(const Mix *mix, Bound bound, const NodeSet *nodes,
 	if (CompareLoads(level, bound.load) >= 0)
 		bound = (Bound){level, NO_UNIT, nodes->member};
 
-	largest = BoundByLargestRemote(&mix->remote.work, nodes, loads);
+	largest = BoundByLargestRemote(&mix->remote.units, nodes, loads);
 	largest.unit = PositionOf(&mix->remote, largest.unit);
 	return CompareLoads(largest.load, bound.load) > 0 ? largest : bound;
 }
@@ -124,11 +124,11 @@ BoundMix(const Mix *mix, Bound bound, const NodeSet *nodes,
  * All units as if pinned, the remote ones to every node, and those in an order
  * of their own.  positions[] tells where each came from.
  */
-static SolverWork
+static DenseUnits
 PinEverywhere(const Mix *mix, const NodeSet *nodes, uint32 *positions)
 {
-	const SolverWork *pinned = &mix->pinned.work;
-	uint32			 *order = OrderByKey(&mix->remote.work, mix->keys);
+	const DenseUnits *pinned = &mix->pinned.units;
+	uint32			 *order = OrderByKey(&mix->remote.units, mix->keys);
 	uint32			 *start = AllocArray(uint32, mix->all.count + 1);
 	int64			 *weights = AllocArray(int64, mix->all.count);
 	NodeIndex		 *lists;
@@ -151,7 +151,7 @@ PinEverywhere(const Mix *mix, const NodeSet *nodes, uint32 *positions)
 		memcpy(&lists[start[i]],
 			   i < pinned->count ? ListOf(pinned, i) : nodes->nodes,
 			   sizeof(NodeIndex) * (start[i + 1] - start[i]));
-	return (SolverWork){mix->all.count, start,		lists,
+	return (DenseUnits){mix->all.count, start,		lists,
 						weights,		weights[0], mix->all.total};
 }
 
@@ -160,7 +160,7 @@ static void
 MoveWithin(Assignment *assignment, uint32 unit, NodeIndex to, Load load)
 {
 	NodeLoads *loads = assignment->loads;
-	int64	   weight = assignment->work->weights[unit];
+	int64	   weight = assignment->units->weights[unit];
 
 	if (CompareLoads(LoadWith(loads, to, weight), load) > 0)
 		return;
@@ -174,18 +174,18 @@ SearchTogether(const Mix *mix, const NodeSet *nodes, Assignment *whole,
 			   Load goal)
 {
 	uint32	  *positions = AllocArray(uint32, mix->all.count);
-	SolverWork work = PinEverywhere(mix, nodes, positions);
-	Assignment searched = {&work, whole->before, whole->loads,
-						   AllocArray(NodeIndex, work.count)};
+	DenseUnits units = PinEverywhere(mix, nodes, positions);
+	Assignment searched = {&units, whole->before, whole->loads,
+						   AllocArray(NodeIndex, units.count)};
 	Load	   reached;
 
-	for (uint32 i = 0; i < work.count; i++)
+	for (uint32 i = 0; i < units.count; i++)
 		searched.choice[i] = whole->choice[positions[i]];
 	LowerHighestLoad(&searched, goal);
 
 	/* The search cares nothing for caches; undo the moves it did not need. */
 	reached = HigherLoad(HighestLoad(whole->loads, whole->before), goal);
-	for (uint32 i = 0; i < work.count; i++)
+	for (uint32 i = 0; i < units.count; i++)
 	{
 		MoveWithin(&searched, i, whole->choice[positions[i]], reached);
 		whole->choice[positions[i]] = searched.choice[i];
@@ -196,13 +196,14 @@ SearchTogether(const Mix *mix, const NodeSet *nodes, Assignment *whole,
 static NodeIndex *
 ChoicesOf(const Share *share, NodeIndex *choice)
 {
-	return share->positions ? AllocArray(NodeIndex, share->work.count) : choice;
+	return share->positions ? AllocArray(NodeIndex, share->units.count)
+							: choice;
 }
 
 static void
 CopyChoices(const Share *share, const NodeIndex *from, NodeIndex *choice)
 {
-	for (uint32 unit = 0; share->positions && unit < share->work.count; unit++)
+	for (uint32 unit = 0; share->positions && unit < share->units.count; unit++)
 		choice[share->positions[unit]] = from[unit];
 }
 
@@ -216,18 +217,18 @@ SolveUnits(const Units *units, const Spread *spread, NodeLoads *loads,
 	Mix		   mix;
 
 	SortOut(units, &mix);
-	if (mix.pinned.work.count > 0)
+	if (mix.pinned.units.count > 0)
 	{
 		chosen = ChoicesOf(&mix.pinned, choice);
-		bound = AssignPinnedUnits(&mix.pinned.work, loads, chosen);
+		bound = AssignPinnedUnits(&mix.pinned.units, loads, chosen);
 		CopyChoices(&mix.pinned, chosen, choice);
 	}
 	bound = BoundMix(&mix, bound, spread->nodes, &before);
-	if (mix.remote.work.count == 0)
+	if (mix.remote.units.count == 0)
 		return bound;
 
 	chosen = ChoicesOf(&mix.remote, choice);
-	SpreadUnits(&mix.remote.work, mix.keys, spread, loads, chosen);
+	SpreadUnits(&mix.remote.units, mix.keys, spread, loads, chosen);
 	CopyChoices(&mix.remote, chosen, choice);
 
 	if (mix.all.weights &&
@@ -236,7 +237,7 @@ SolveUnits(const Units *units, const Spread *spread, NodeLoads *loads,
 		Assignment whole = {&mix.all, &before, loads, choice};
 		Load	   goal = HigherLoad(
 				  GoodEnoughLoad(&mix.all, bound.load),
-				  RaiseLoad(bound.load, AllowedImbalance(&mix.remote.work, spread)));
+				  RaiseLoad(bound.load, AllowedImbalance(&mix.remote.units, spread)));
 
 		if (!IsWithin(&whole, goal))
 			SearchTogether(&mix, spread->nodes, &whole, goal);
@@ -251,7 +252,7 @@ BoundUnits(const Units *units, const NodeSet *nodes, const NodeLoads *loads)
 	Mix	  mix;
 
 	SortOut(units, &mix);
-	if (mix.pinned.work.count > 0)
-		bound = BoundPinnedUnits(&mix.pinned.work, loads);
+	if (mix.pinned.units.count > 0)
+		bound = BoundPinnedUnits(&mix.pinned.units, loads);
 	return BoundMix(&mix, bound, nodes, loads);
 }

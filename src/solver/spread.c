@@ -31,7 +31,7 @@
 
 typedef struct Spreader
 {
-	const SolverWork *work;
+	const DenseUnits *units;
 	const uint32	 *keys;
 	NodeLoads		  loads; /* the caller's weights, with a fixed seed */
 	Homes			  homes;
@@ -51,36 +51,36 @@ typedef struct Spreader
 } Spreader;
 
 static inline bool
-HasLists(const SolverWork *work)
+HasLists(const DenseUnits *units)
 {
-	return work->start[work->count] > work->start[0];
+	return units->start[units->count] > units->start[0];
 }
 
 int32
-AllowedImbalance(const SolverWork *work, const Spread *spread)
+AllowedImbalance(const DenseUnits *units, const Spread *spread)
 {
 	if (spread->imbalance != AUTOMATIC_IMBALANCE)
 		return spread->imbalance;
-	if (work->count >= MANY_UNITS &&
-		work->count / spread->nodes->count >= BULK_UNITS_PER_NODE)
+	if (units->count >= MANY_UNITS &&
+		units->count / spread->nodes->count >= BULK_UNITS_PER_NODE)
 		return BULK_IMBALANCE;
 	return 0;
 }
 
 /* The least load that the largest unit causes on any of the nodes. */
 Bound
-BoundByLargestRemote(const SolverWork *work, const NodeSet *nodes,
+BoundByLargestRemote(const DenseUnits *units, const NodeSet *nodes,
 					 const NodeLoads *loads)
 {
 	uint32 largest = 0;
-	int64  weight = WeightOf(work, 0);
+	int64  weight = WeightOf(units, 0);
 
-	for (uint32 unit = 1; work->weights && unit < work->count; unit++)
+	for (uint32 unit = 1; units->weights && unit < units->count; unit++)
 	{
-		if (work->weights[unit] > weight)
+		if (units->weights[unit] > weight)
 		{
 			largest = unit;
-			weight = work->weights[unit];
+			weight = units->weights[unit];
 		}
 	}
 	return (Bound){
@@ -118,22 +118,22 @@ TightenLimits(Spreader *spreader, const Pour *pour, Load allowed)
 static void
 SetLimits(Spreader *spreader, const Spread *spread)
 {
-	const SolverWork *work = spreader->work;
+	const DenseUnits *units = spreader->units;
 	const NodeLoads	 *loads = &spreader->loads;
 	const NodeSet	 *nodes = spread->nodes;
-	int64			  piece = work->weights ? 1 : work->weight;
-	Pour pour = {nodes->nodes, nodes->count, NULL, work->total / piece, piece};
+	int64			  piece = units->weights ? 1 : units->weight;
+	Pour pour = {nodes->nodes, nodes->count, NULL, units->total / piece, piece};
 	Load even = WaterLevel(&pour, loads);
-	Load allowed = RaiseLoad(even, AllowedImbalance(work, spread));
+	Load allowed = RaiseLoad(even, AllowedImbalance(units, spread));
 
-	if (work->weights && HasLists(work))
+	if (units->weights && HasLists(units))
 	{
 		if (spread->imbalance == AUTOMATIC_IMBALANCE)
 			allowed = HigherLoad(allowed, RaiseLoad(even, LOCALITY_IMBALANCE));
 
 		/* Below a load that cannot be avoided, reading far gains nothing. */
 		allowed =
-			HigherLoad(allowed, BoundByLargestRemote(work, nodes, loads).load);
+			HigherLoad(allowed, BoundByLargestRemote(units, nodes, loads).load);
 	}
 
 	spreader->slack = PG_INT64_MAX;
@@ -146,7 +146,7 @@ SetLimits(Spreader *spreader, const Spread *spread)
 			Min(spreader->slack, spreader->limit[node] -
 									 WeightAtLoad(even, loads->capacity[node]));
 	}
-	if (work->weights == NULL)
+	if (units->weights == NULL)
 		TightenLimits(spreader, &pour, allowed);
 }
 
@@ -198,10 +198,10 @@ BestOpenNode(Spreader *spreader, uint32 key, int64 weight)
 static NodeIndex
 LeastBadNode(const Spreader *spreader, uint32 unit)
 {
-	const SolverWork *work = spreader->work;
+	const DenseUnits *units = spreader->units;
 	const Homes		 *homes = &spreader->homes;
 	const NodeLoads	 *loads = &spreader->loads;
-	int64			  weight = WeightOf(work, unit);
+	int64			  weight = WeightOf(units, unit);
 	uint32			  key = spreader->keys[unit];
 	NodeIndex		  best = homes->nodes->nodes[0];
 
@@ -215,9 +215,9 @@ LeastBadNode(const Spreader *spreader, uint32 unit)
 											Distaste(homes, key, best)))
 			best = node;
 	}
-	for (uint32 i = 0; i < ListLength(work, unit); i++)
+	for (uint32 i = 0; i < ListLength(units, unit); i++)
 	{
-		NodeIndex node = ListOf(work, unit)[i];
+		NodeIndex node = ListOf(units, unit)[i];
 
 		if (CompareLoads(LoadWith(loads, node, weight),
 						 LoadWith(loads, best, weight)) == 0)
@@ -229,13 +229,13 @@ LeastBadNode(const Spreader *spreader, uint32 unit)
 static inline NodeIndex
 ChooseNode(Spreader *spreader, uint32 unit, uint32 key, int64 weight)
 {
-	const SolverWork *work = spreader->work;
+	const DenseUnits *units = spreader->units;
 	uint32			  probe = key;
 	NodeIndex		  node;
 
-	for (uint32 i = 0; HasLists(work) && i < ListLength(work, unit); i++)
-		if (HasRoom(spreader, ListOf(work, unit)[i], weight))
-			return ListOf(work, unit)[i];
+	for (uint32 i = 0; HasLists(units) && i < ListLength(units, unit); i++)
+		if (HasRoom(spreader, ListOf(units, unit)[i], weight))
+			return ListOf(units, unit)[i];
 
 	for (int round = 0; round < PROBES; round++)
 	{
@@ -255,20 +255,20 @@ ChooseNode(Spreader *spreader, uint32 unit, uint32 key, int64 weight)
 static uint32
 FillUncrowdedHomes(Spreader *spreader, uint32 *crowded, NodeIndex *choice)
 {
-	const SolverWork work = *spreader->work;
+	const DenseUnits units = *spreader->units;
 	const Homes		 homes = spreader->homes;
 	const uint32	*keys = spreader->keys;
 	int64			*weight = spreader->loads.weight;
 	int64			*demand = AllocZeroArray(int64, spreader->loads.nnodes);
 	uint32			 count = 0;
 
-	for (uint32 unit = 0; unit < work.count; unit++)
+	for (uint32 unit = 0; unit < units.count; unit++)
 	{
 		NodeIndex home = HomeOf(&homes, keys[unit]);
 
 		CHECK_FOR_INTERRUPTS_AT(unit);
 		choice[unit] = home;
-		demand[home] += WeightOf(&work, unit);
+		demand[home] += WeightOf(&units, unit);
 	}
 	for (int i = 0; i < homes.nodes->count; i++)
 	{
@@ -280,7 +280,7 @@ FillUncrowdedHomes(Spreader *spreader, uint32 *crowded, NodeIndex *choice)
 			demand[node] = 0;
 		}
 	}
-	for (uint32 unit = 0; unit < work.count; unit++)
+	for (uint32 unit = 0; unit < units.count; unit++)
 	{
 		crowded[count] = unit;
 		count += demand[choice[unit]] > 0;
@@ -298,21 +298,21 @@ FillUncrowdedHomes(Spreader *spreader, uint32 *crowded, NodeIndex *choice)
 static uint32 *
 PlaceAtHome(Spreader *spreader, NodeIndex *choice, uint32 *left)
 {
-	const SolverWork *work = spreader->work;
+	const DenseUnits *units = spreader->units;
 	NodeLoads		  before = CopyLoads(&spreader->loads);
-	uint32			 *order = AllocArray(uint32, work->count);
+	uint32			 *order = AllocArray(uint32, units->count);
 	uint32			  count = FillUncrowdedHomes(spreader, order, choice);
 
-	SortUnitsByKey(work, spreader->keys, order, count);
+	SortUnitsByKey(units, spreader->keys, order, count);
 	*left = 0;
 	for (uint32 i = 0; i < count; i++)
 	{
 		uint32 unit = order[i];
-		int64  weight = WeightOf(work, unit);
+		int64  weight = WeightOf(units, unit);
 
 		if (HasRoom(spreader, choice[unit], weight))
 			Take(spreader, choice[unit], weight);
-		else if (work->weights == NULL || weight <= spreader->slack)
+		else if (units->weights == NULL || weight <= spreader->slack)
 			order[(*left)++] = unit;
 		else
 		{
@@ -332,21 +332,21 @@ PlaceAtHome(Spreader *spreader, NodeIndex *choice, uint32 *left)
 static uint32
 PlaceLocalUnits(Spreader *spreader, uint32 *order, NodeIndex *choice)
 {
-	const SolverWork *work = spreader->work;
-	uint32			 *listing = AllocArray(uint32, work->count);
-	NodeIndex		 *local = AllocArray(NodeIndex, work->count);
+	const DenseUnits *units = spreader->units;
+	uint32			 *listing = AllocArray(uint32, units->count);
+	NodeIndex		 *local = AllocArray(NodeIndex, units->count);
 	NodeLoads		  trial = CopyLoads(&spreader->loads);
-	SolverWork		  pinned;
+	DenseUnits		  pinned;
 	uint32			  count = 0;
 	uint32			  left = 0;
 
-	for (uint32 i = 0; i < work->count; i++)
-		if (ListLength(work, order[i]) > 0)
+	for (uint32 i = 0; i < units->count; i++)
+		if (ListLength(units, order[i]) > 0)
 			listing[count++] = order[i];
-	pinned = SelectWork(work, listing, count);
+	pinned = SelectUnits(units, listing, count);
 	AssignPinnedUnits(&pinned, &trial, local);
 
-	for (uint32 i = 0, next = 0; i < work->count; i++)
+	for (uint32 i = 0, next = 0; i < units->count; i++)
 	{
 		uint32 unit = order[i];
 		bool   listed = next < count && listing[next] == unit;
@@ -366,13 +366,13 @@ static void
 PlaceInOrder(Spreader *spreader, const uint32 *order, uint32 count,
 			 NodeIndex *choice)
 {
-	const SolverWork *work = spreader->work;
+	const DenseUnits *units = spreader->units;
 	const uint32	 *keys = spreader->keys;
 
 	for (uint32 i = 0; i < count; i++)
 	{
 		uint32	  unit = order[i];
-		int64	  weight = WeightOf(work, unit);
+		int64	  weight = WeightOf(units, unit);
 		NodeIndex node;
 
 		CHECK_FOR_INTERRUPTS_AT(i);
@@ -380,12 +380,12 @@ PlaceInOrder(Spreader *spreader, const uint32 *order, uint32 count,
 		{
 			Prefetch(&keys[order[i + LOOKAHEAD]]);
 			Prefetch(&choice[order[i + LOOKAHEAD]]);
-			if (work->weights)
-				Prefetch(&work->weights[order[i + LOOKAHEAD]]);
+			if (units->weights)
+				Prefetch(&units->weights[order[i + LOOKAHEAD]]);
 		}
 
 		/* Repeats of a key need not each search for the same node. */
-		if (i > 0 && keys[order[i - 1]] == keys[unit] && !HasLists(work) &&
+		if (i > 0 && keys[order[i - 1]] == keys[unit] && !HasLists(units) &&
 			HasRoom(spreader, choice[order[i - 1]], weight))
 			node = choice[order[i - 1]];
 		else
@@ -399,36 +399,36 @@ PlaceInOrder(Spreader *spreader, const uint32 *order, uint32 count,
  * The nodes that a unit lists, if any, must be among them.
  */
 void
-SpreadUnits(const SolverWork *work, const uint32 *keys, const Spread *spread,
+SpreadUnits(const DenseUnits *units, const uint32 *keys, const Spread *spread,
 			NodeLoads *loads, NodeIndex *choice)
 {
 	const NodeSet *nodes = spread->nodes;
 	Spreader	   spreader = {
-			  .work = work,
+			  .units = units,
 			  .keys = keys,
 			  .loads = {loads->nnodes, loads->capacity, loads->weight, 0},
 			  .limit = AllocZeroArray(int64, loads->nnodes),
 			  .ceiling = AllocZeroArray(int64, loads->nnodes),
 			  .open = AllocArray(NodeIndex, nodes->count),
 			  .nopen = nodes->count,
-			  .lightest = work->weight,
+			  .lightest = units->weight,
 	  };
 	uint32 *order = NULL;
 	uint32	count;
 
 	memcpy(spreader.open, nodes->nodes, sizeof(NodeIndex) * nodes->count);
-	for (uint32 unit = 0; work->weights && unit < work->count; unit++)
-		spreader.lightest = Min(spreader.lightest, work->weights[unit]);
+	for (uint32 unit = 0; units->weights && unit < units->count; unit++)
+		spreader.lightest = Min(spreader.lightest, units->weights[unit]);
 	SetLimits(&spreader, spread);
-	StartHomes(&spreader.homes, nodes, spread->identities, loads, work->count);
+	StartHomes(&spreader.homes, nodes, spread->identities, loads, units->count);
 
-	if (!HasLists(work) && (work->weights == NULL || spreader.slack > 0))
+	if (!HasLists(units) && (units->weights == NULL || spreader.slack > 0))
 		order = PlaceAtHome(&spreader, choice, &count);
 	if (order == NULL)
 	{
-		order = OrderByKey(work, keys);
-		count = HasLists(work) ? PlaceLocalUnits(&spreader, order, choice)
-							   : work->count;
+		order = OrderByKey(units, keys);
+		count = HasLists(units) ? PlaceLocalUnits(&spreader, order, choice)
+								: units->count;
 	}
 	PlaceInOrder(&spreader, order, count, choice);
 	pfree(order);

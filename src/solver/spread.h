@@ -5,7 +5,7 @@
 #ifndef SCHEDULER_SOLVER_SPREAD_H
 #define SCHEDULER_SOLVER_SPREAD_H
 
-#include "solver/work.h"
+#include "solver/loads.h"
 
 #define AUTOMATIC_IMBALANCE (-1)
 
@@ -16,10 +16,10 @@ typedef struct Spread
 	int32		   imbalance;  /* allowed above an even load, in millionths */
 } Spread;
 
-extern int32 AllowedImbalance(const SolverWork *work, const Spread *spread);
-extern Bound BoundByLargestRemote(const SolverWork *work, const NodeSet *nodes,
+extern int32 AllowedImbalance(const DenseUnits *units, const Spread *spread);
+extern Bound BoundByLargestRemote(const DenseUnits *units, const NodeSet *nodes,
 								  const NodeLoads *loads);
-extern void	 SpreadUnits(const SolverWork *work, const uint32 *keys,
+extern void	 SpreadUnits(const DenseUnits *units, const uint32 *keys,
 						 const Spread *spread, NodeLoads *loads,
 						 NodeIndex *choice);
 

@@ -29,7 +29,7 @@ typedef struct Relaxation
 
 /* Raise a bound to the least load that some unit causes wherever it goes. */
 static Bound
-BoundByLargestUnit(const SolverWork *work, const NodeLoads *loads, Bound bound)
+BoundByLargestUnit(const DenseUnits *units, const NodeLoads *loads, Bound bound)
 {
 	int64 harmless = PG_INT64_MAX;
 
@@ -38,16 +38,16 @@ BoundByLargestUnit(const SolverWork *work, const NodeLoads *loads, Bound bound)
 			Min(harmless, WeightAtLoad(bound.load, loads->capacity[node]) -
 							  loads->weight[node]);
 
-	for (uint32 unit = 0; unit < work->count; unit++)
+	for (uint32 unit = 0; unit < units->count; unit++)
 	{
-		int64	  weight = work->weights[unit];
+		int64	  weight = units->weights[unit];
 		NodeIndex node;
 
 		if (weight <= harmless)
 			continue;
 		CHECK_FOR_INTERRUPTS();
-		node = LeastLoadedNode(loads, ListOf(work, unit),
-							   ListLength(work, unit), weight);
+		node = LeastLoadedNode(loads, ListOf(units, unit),
+							   ListLength(units, unit), weight);
 		if (CompareLoads(LoadWith(loads, node, weight), bound.load) > 0)
 			bound = (Bound){LoadWith(loads, node, weight), unit};
 	}
@@ -59,19 +59,19 @@ BoundByLargestUnit(const SolverWork *work, const NodeLoads *loads, Bound bound)
  * good assignment, and "offered" as AssignGreedily() sets it.
  */
 static void
-RelaxUngrouped(const SolverWork *work, const NodeLoads *loads,
+RelaxUngrouped(const DenseUnits *units, const NodeLoads *loads,
 			   const NodeIndex *choice, const int64 *offered,
 			   Relaxation *relaxed)
 {
 	relaxed->group_of = NULL;
-	relaxed->has_flow = work->count < MANY_UNITS;
+	relaxed->has_flow = units->count < MANY_UNITS;
 	if (relaxed->has_flow)
 	{
-		NetworkOfUnits(work, 0, choice, &relaxed->network);
+		NetworkOfUnits(units, 0, choice, &relaxed->network);
 		relaxed->bound = BalanceFlow(&relaxed->network, loads);
 	}
 	else
-		relaxed->bound = PourOffered(offered, work->total, 1, loads,
+		relaxed->bound = PourOffered(offered, units->total, 1, loads,
 									 AllocArray(int64, loads->nnodes));
 }
 
@@ -79,14 +79,14 @@ RelaxUngrouped(const SolverWork *work, const NodeLoads *loads,
 static void
 KeepBetter(Assignment *assignment, const NodeIndex *choice)
 {
-	const SolverWork *work = assignment->work;
+	const DenseUnits *units = assignment->units;
 	NodeLoads		  trial = CopyLoads(assignment->before);
 
-	for (uint32 unit = 0; unit < work->count; unit++)
-		trial.weight[choice[unit]] += work->weights[unit];
+	for (uint32 unit = 0; unit < units->count; unit++)
+		trial.weight[choice[unit]] += units->weights[unit];
 	if (!IsWithin(assignment, HighestLoad(&trial, assignment->before)))
 	{
-		memcpy(assignment->choice, choice, sizeof(NodeIndex) * work->count);
+		memcpy(assignment->choice, choice, sizeof(NodeIndex) * units->count);
 		memcpy(assignment->loads->weight, trial.weight,
 			   sizeof(int64) * trial.nnodes);
 	}
@@ -98,11 +98,11 @@ static void
 TryFollowingFlow(Assignment *assignment, Relaxation *relaxed,
 				 const uint32 *order)
 {
-	const SolverWork *work = assignment->work;
+	const DenseUnits *units = assignment->units;
 	Network			 *network = &relaxed->network;
-	NodeIndex		 *choice = AllocArray(NodeIndex, work->count);
+	NodeIndex		 *choice = AllocArray(NodeIndex, units->count);
 
-	for (uint32 i = 0; i < work->count; i++)
+	for (uint32 i = 0; i < units->count; i++)
 	{
 		uint32 unit = order[i];
 		uint32 group = relaxed->group_of ? relaxed->group_of[unit] : unit;
@@ -112,7 +112,7 @@ TryFollowingFlow(Assignment *assignment, Relaxation *relaxed,
 		for (uint32 arc = best + 1; arc < network->start[group + 1]; arc++)
 			best =
 				*ArcFlow(network, arc) > *ArcFlow(network, best) ? arc : best;
-		*ArcFlow(network, best) -= work->weights[unit];
+		*ArcFlow(network, best) -= units->weights[unit];
 		choice[unit] = network->nodes[best];
 	}
 	KeepBetter(assignment, choice);
@@ -123,7 +123,7 @@ TryFollowingFlow(Assignment *assignment, Relaxation *relaxed,
 static void
 TryEqualCounts(Assignment *assignment, const uint32 *order)
 {
-	SolverWork alike = *assignment->work;
+	DenseUnits alike = *assignment->units;
 	NodeLoads  trial;
 	NodeIndex *choice;
 
@@ -152,25 +152,25 @@ HasDoneEnough(const Assignment *assignment)
 static void
 Improve(Assignment *assignment, Relaxation *relaxed, const uint32 *order)
 {
-	const SolverWork *work = assignment->work;
-	Load			  goal = GoodEnoughLoad(work, relaxed->bound.load);
+	const DenseUnits *units = assignment->units;
+	Load			  goal = GoodEnoughLoad(units, relaxed->bound.load);
 
 	if (!IsWithin(assignment, goal) && !relaxed->has_flow &&
-		work->count <= MAX_UNGROUPED_FLOW)
+		units->count <= MAX_UNGROUPED_FLOW)
 	{
 		relaxed->has_flow = true;
-		NetworkOfUnits(work, 0, assignment->choice, &relaxed->network);
+		NetworkOfUnits(units, 0, assignment->choice, &relaxed->network);
 		goal = HigherLoad(
-			goal,
-			GoodEnoughLoad(
-				work, BalanceFlow(&relaxed->network, assignment->before).load));
+			goal, GoodEnoughLoad(
+					  units,
+					  BalanceFlow(&relaxed->network, assignment->before).load));
 	}
 	if (!IsWithin(assignment, goal) && relaxed->has_flow)
 		TryFollowingFlow(assignment, relaxed, order);
 	if (!IsWithin(assignment, goal))
 		TryEqualCounts(assignment, order);
 
-	if (work->count >= MANY_UNITS)
+	if (units->count >= MANY_UNITS)
 	{
 		if (!IsWithin(assignment, goal))
 			EvenOutLoads(assignment);
@@ -185,25 +185,25 @@ Improve(Assignment *assignment, Relaxation *relaxed, const uint32 *order)
 }
 
 static Bound
-AssignUntil(const SolverWork *work, NodeLoads *loads, NodeIndex *choice,
+AssignUntil(const DenseUnits *units, NodeLoads *loads, NodeIndex *choice,
 			const Load *enough)
 {
 	NodeLoads  before = CopyLoads(loads);
-	Assignment assignment = {work, &before, loads, choice, enough};
-	uint32	  *order = OrderBySize(work);
+	Assignment assignment = {units, &before, loads, choice, enough};
+	uint32	  *order = OrderBySize(units);
 	int64	  *offered = AllocArray(int64, loads->nnodes);
-	Relaxation relaxed = {.group_of = AllocArray(uint16, work->count)};
+	Relaxation relaxed = {.group_of = AllocArray(uint16, units->count)};
 
-	AssignGreedily(work, order, loads, choice, offered);
+	AssignGreedily(units, order, loads, choice, offered);
 	if (HasDoneEnough(&assignment))
 		return (Bound){NO_LOAD, NO_UNIT};
 
-	relaxed.has_flow = GroupUnits(work, &relaxed.network, relaxed.group_of);
+	relaxed.has_flow = GroupUnits(units, &relaxed.network, relaxed.group_of);
 	if (relaxed.has_flow)
 		relaxed.bound = BalanceFlow(&relaxed.network, &before);
 	else
-		RelaxUngrouped(work, &before, choice, offered, &relaxed);
-	relaxed.bound = BoundByLargestUnit(work, &before, relaxed.bound);
+		RelaxUngrouped(units, &before, choice, offered, &relaxed);
+	relaxed.bound = BoundByLargestUnit(units, &before, relaxed.bound);
 
 	Improve(&assignment, &relaxed, order);
 	pfree(order);
@@ -211,38 +211,38 @@ AssignUntil(const SolverWork *work, NodeLoads *loads, NodeIndex *choice,
 }
 
 Bound
-AssignUnequalUnits(const SolverWork *work, NodeLoads *loads, NodeIndex *choice)
+AssignUnequalUnits(const DenseUnits *units, NodeLoads *loads, NodeIndex *choice)
 {
-	return AssignUntil(work, loads, choice, NULL);
+	return AssignUntil(units, loads, choice, NULL);
 }
 
 void
-AssignUnequalUnitsBelow(const SolverWork *work, NodeLoads *loads,
+AssignUnequalUnitsBelow(const DenseUnits *units, NodeLoads *loads,
 						NodeIndex *choice, Load enough)
 {
-	AssignUntil(work, loads, choice, &enough);
+	AssignUntil(units, loads, choice, &enough);
 }
 
 Bound
-BoundUnequalUnits(const SolverWork *work, const NodeLoads *loads)
+BoundUnequalUnits(const DenseUnits *units, const NodeLoads *loads)
 {
 	Relaxation relaxed;
 
-	if (GroupUnits(work, &relaxed.network, NULL))
+	if (GroupUnits(units, &relaxed.network, NULL))
 		relaxed.bound = BalanceFlow(&relaxed.network, loads);
 	else
 	{
 		int64 *offered = AllocZeroArray(int64, loads->nnodes);
 
-		for (uint32 unit = 0; unit < work->count; unit++)
+		for (uint32 unit = 0; unit < units->count; unit++)
 		{
-			int64 weight = work->weights[unit];
+			int64 weight = units->weights[unit];
 
 			CHECK_FOR_INTERRUPTS_AT(unit);
-			for (uint32 i = work->start[unit]; i < work->start[unit + 1]; i++)
-				offered[work->nodes[i]] += weight;
+			for (uint32 i = units->start[unit]; i < units->start[unit + 1]; i++)
+				offered[units->nodes[i]] += weight;
 		}
-		RelaxUngrouped(work, loads, NULL, offered, &relaxed);
+		RelaxUngrouped(units, loads, NULL, offered, &relaxed);
 	}
-	return BoundByLargestUnit(work, loads, relaxed.bound);
+	return BoundByLargestUnit(units, loads, relaxed.bound);
 }

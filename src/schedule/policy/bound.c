@@ -12,7 +12,7 @@
 
 /* What any node that takes a unit must read of replicated scans as well. */
 static int64
-LeastReplicatedWeight(const QueryUnits *all)
+LeastReplicatedWeight(const PlanUnits *all)
 {
 	int64 least = PG_INT64_MAX;
 
@@ -32,7 +32,7 @@ CoversAll(const bool *member, const NodeSet *nodes)
 
 /* A unit that by itself fills one of the nodes that set a bound, or NO_UNIT. */
 static int
-FindFillingUnit(const QueryUnits *all, Bound bound)
+FindFillingUnit(const PlanUnits *all, Bound bound)
 {
 	const Units *units = &all->units;
 	int64		 weight = bound.load.weight - LeastReplicatedWeight(all);
@@ -46,7 +46,7 @@ FindFillingUnit(const QueryUnits *all, Bound bound)
 }
 
 static LoadBound *
-DescribeBound(const Problem *problem, const QueryUnits *all, Bound bound)
+DescribeBound(const Problem *problem, const PlanUnits *all, Bound bound)
 {
 	LoadBound *result = palloc0(sizeof(LoadBound));
 
@@ -80,7 +80,7 @@ DescribeBound(const Problem *problem, const QueryUnits *all, Bound bound)
 }
 
 void
-RememberBound(Schedule *schedule, const QueryUnits *all, Bound bound)
+RememberBound(Schedule *schedule, const PlanUnits *all, Bound bound)
 {
 	schedule->bound = DescribeBound(schedule->problem, all, bound);
 }
@@ -90,7 +90,7 @@ ScheduleBound(Schedule *schedule)
 {
 	static const LoadBound NoSplits = {0, CAPACITY_SCALE, BOUND_NO_SPLITS};
 	const Problem		  *problem = schedule->problem;
-	QueryUnits			   all;
+	PlanUnits			   all;
 	NodeLoads			   loads;
 	int64				   replicated;
 

@@ -5,7 +5,7 @@
 #ifndef SCHEDULER_SCHEDULE_POLICY_BOUND_H
 #define SCHEDULER_SCHEDULE_POLICY_BOUND_H
 
-#include "schedule/policy/query_units.h"
+#include "schedule/policy/plan_units.h"
 
 typedef enum BoundCause
 {
@@ -35,7 +35,7 @@ typedef struct LoadBound
 extern const LoadBound *ScheduleBound(Schedule *schedule);
 
 /* Saves it the work, given the bound of a solver that began with idle nodes. */
-extern void RememberBound(Schedule *schedule, const QueryUnits *all,
+extern void RememberBound(Schedule *schedule, const PlanUnits *all,
 						  Bound bound);
 
 #endif

@@ -53,11 +53,11 @@ StartingWeights(const Schedule *schedule, bool *idle)
 }
 
 static void
-BalanceQuery(Schedule *schedule)
+BalancePlan(Schedule *schedule)
 {
 	const Problem *problem = schedule->problem;
 	BalancedState *state = palloc(sizeof(BalancedState));
-	QueryUnits	   all = GatherUnits(schedule);
+	PlanUnits	   all = GatherUnits(schedule);
 	NodeIndex	  *choice;
 	Spread		   spread;
 	bool		   idle;
@@ -155,7 +155,7 @@ PlaceScan(Schedule *schedule, FragmentSchedule *fragment, ScanSchedule *scan,
 }
 
 const Policy BalancedPolicy = {
-	.begin = BalanceQuery,
+	.begin = BalancePlan,
 	.place_single = PlaceSingle,
 	.place_buckets = PlaceBuckets,
 	.place_splits = PlaceScan,

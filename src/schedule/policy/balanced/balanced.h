@@ -7,7 +7,7 @@
 
 #include "schedule/policy/policy.h"
 #include "solver/spread.h"
-#include "schedule/policy/query_units.h"
+#include "schedule/policy/plan_units.h"
 
 typedef struct BalancedState
 {
@@ -26,9 +26,8 @@ extern void FormBalancedInstances(Schedule		   *schedule,
 								  FragmentSchedule *fragment);
 
 /* replicated.c */
-extern void SolveWithReplicatedScans(const QueryUnits *all,
-									 const Spread *spread, NodeLoads *loads,
-									 NodeIndex *choice);
+extern void SolveWithReplicatedScans(const PlanUnits *all, const Spread *spread,
+									 NodeLoads *loads, NodeIndex *choice);
 
 /* drivers.c */
 extern void DealDriversBySize(Schedule *schedule, FragmentSchedule *fragment);

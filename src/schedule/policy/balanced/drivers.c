@@ -43,14 +43,14 @@ DealOne(Hand *heap, int count, int64 weight)
 
 /* The driver of each unit, given its instance, which may be NO_INSTANCE. */
 static int16 *
-Deal(const FragmentSchedule *fragment, const SolverWork *work,
+Deal(const FragmentSchedule *fragment, const DenseUnits *units,
 	 const int32 *instances)
 {
-	int16  *drivers = AllocArray(int16, work->count);
-	uint32 *order = work->weights ? OrderBySize(work) : NULL;
+	int16  *drivers = AllocArray(int16, units->count);
+	uint32 *order = units->weights ? OrderBySize(units) : NULL;
 	Hand  **heaps = AllocZeroArray(Hand *, fragment->ninstances);
 
-	for (uint32 i = 0; i < work->count; i++)
+	for (uint32 i = 0; i < units->count; i++)
 	{
 		uint32 unit = order ? order[i] : i;
 		int32  owner = instances[unit];
@@ -68,7 +68,7 @@ Deal(const FragmentSchedule *fragment, const SolverWork *work,
 			for (int driver = 0; driver < dop; driver++)
 				heaps[owner][driver] = (Hand){0, driver};
 		}
-		drivers[unit] = DealOne(heaps[owner], dop, WeightOf(work, unit));
+		drivers[unit] = DealOne(heaps[owner], dop, WeightOf(units, unit));
 	}
 
 	for (int i = 0; i < fragment->ninstances; i++)
@@ -111,7 +111,7 @@ DealBuckets(const Options *options, FragmentSchedule *fragment)
 {
 	const FragmentInput *input = fragment->input;
 	int64				*weights = AllocArray(int64, input->bucket_count);
-	SolverWork buckets = {.count = input->bucket_count, .weights = weights};
+	DenseUnits buckets = {.count = input->bucket_count, .weights = weights};
 
 	/* Even a bucket with no split may be sent rows. */
 	for (int bucket = 0; bucket < input->bucket_count; bucket++)
@@ -163,7 +163,7 @@ DealSplits(const Options *options, FragmentSchedule *fragment)
 	{
 		if (scan->instances)
 		{
-			SolverWork splits = WorkOfUnits(&scan->input->splits.units);
+			DenseUnits splits = MakeDense(&scan->input->splits.units);
 
 			scan->drivers = Deal(fragment, &splits, scan->instances);
 		}

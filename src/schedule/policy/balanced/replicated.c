@@ -56,7 +56,7 @@ OpenEverywhere(Charge *charge, const Units *units, const NodeSet *remote_nodes,
 }
 
 static void
-ListCharges(Trial *trial, const QueryUnits *all, int nnodes)
+ListCharges(Trial *trial, const PlanUnits *all, int nnodes)
 {
 	trial->charges = AllocArray(Charge, all->nparts);
 	for (int p = 0; p < all->nparts; p++)
@@ -207,7 +207,7 @@ CloseOneInstance(Trial *trial)
 
 /* As SolveUnits(), but the loads include the replicated scans. */
 void
-SolveWithReplicatedScans(const QueryUnits *all, const Spread *spread,
+SolveWithReplicatedScans(const PlanUnits *all, const Spread *spread,
 						 NodeLoads *loads, NodeIndex *choice)
 {
 	int		  count = all->units.count;

@@ -1,10 +1,10 @@
 /*
- * query_units.c
- *	  All the units of a query as one problem, for balancing and for bounding.
+ * plan_units.c
+ *	  All the units of a plan as one problem, for balancing and for bounding.
  */
 #include "postgres.h"
 
-#include "schedule/policy/query_units.h"
+#include "schedule/policy/plan_units.h"
 
 static bool
 HasRemoteUnits(const Units *units)
@@ -14,7 +14,7 @@ HasRemoteUnits(const Units *units)
 }
 
 static void
-AddPart(QueryUnits *all, const FragmentInput *fragment, const ScanInput *scan,
+AddPart(PlanUnits *all, const FragmentInput *fragment, const ScanInput *scan,
 		const Units *units)
 {
 	if (units->count == 0)
@@ -33,7 +33,7 @@ AddPart(QueryUnits *all, const FragmentInput *fragment, const ScanInput *scan,
  * a coordinator?  Then they count as pinned to those.
  */
 static bool
-IsConfined(const QueryUnits *all, const UnitsPart *part)
+IsConfined(const PlanUnits *all, const UnitsPart *part)
 {
 	const NodeSet *own = part->fragment->nodes;
 
@@ -46,7 +46,7 @@ IsConfined(const QueryUnits *all, const UnitsPart *part)
 }
 
 static int64
-CountHosts(const QueryUnits *all, const UnitsPart *part)
+CountHosts(const PlanUnits *all, const UnitsPart *part)
 {
 	const Units *units = part->units;
 	int64		 count = units->host_start[units->count] - units->host_start[0];
@@ -58,7 +58,7 @@ CountHosts(const QueryUnits *all, const UnitsPart *part)
 
 /* Fill in the part's stretch of host_start, which holds its first entry. */
 static void
-CopyHosts(const QueryUnits *all, const UnitsPart *part, uint32 *host_start,
+CopyHosts(const PlanUnits *all, const UnitsPart *part, uint32 *host_start,
 		  NodeIndex *hosts)
 {
 	const Units	  *units = part->units;
@@ -89,7 +89,7 @@ CopyHosts(const QueryUnits *all, const UnitsPart *part, uint32 *host_start,
 }
 
 static void
-JoinParts(QueryUnits *all)
+JoinParts(PlanUnits *all)
 {
 	int		   count = all->units.count;
 	int64	  *weights = AllocArray(int64, count);
@@ -131,13 +131,13 @@ JoinParts(QueryUnits *all)
 	};
 }
 
-QueryUnits
+PlanUnits
 GatherUnits(const Schedule *schedule)
 {
 	const Problem	*problem = schedule->problem;
 	const QueryPlan *plan = problem->plan;
-	QueryUnits		 all = {
-			  .parts = AllocArray(UnitsPart, plan->nfragments + plan->nscans)};
+	PlanUnits		 all = {
+			   .parts = AllocArray(UnitsPart, plan->nfragments + plan->nscans)};
 
 	for (int f = 0; f < plan->nfragments; f++)
 	{

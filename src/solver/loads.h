@@ -1,6 +1,6 @@
 /*
- * work.h
- *	  What every solver works on: units of work, and the nodes' loads.
+ * loads.h
+ *	  What every solver works on: units, and the nodes' loads.
  *
  * A unit is whatever goes to one node whole: a split, a bucket, or a fragment
  * that has one instance.  The solvers know nothing else about plans.
@@ -8,8 +8,8 @@
  * All weights of a problem, the nodes' starting weights included, must add up
  * to an int64.
  */
-#ifndef SCHEDULER_SOLVER_WORK_H
-#define SCHEDULER_SOLVER_WORK_H
+#ifndef SCHEDULER_SOLVER_LOADS_H
+#define SCHEDULER_SOLVER_LOADS_H
 
 #include "common/int128.h"
 #include "miscadmin.h"
@@ -20,7 +20,7 @@
 #include "solver/units.h"
 
 /* Units, in the form that inner loops want. */
-typedef struct SolverWork
+typedef struct DenseUnits
 {
 	uint32 count;
 
@@ -31,7 +31,7 @@ typedef struct SolverWork
 	const int64 *weights; /* each at least 1; NULL if all are equal */
 	int64		 weight;  /* of every unit, if weights is NULL */
 	int64		 total;	  /* of all units */
-} SolverWork;
+} DenseUnits;
 
 typedef struct NodeLoads
 {
@@ -70,21 +70,21 @@ typedef struct Bound
 #define LOOKAHEAD 16
 
 static inline int64
-WeightOf(const SolverWork *work, uint32 unit)
+WeightOf(const DenseUnits *units, uint32 unit)
 {
-	return work->weights ? work->weights[unit] : work->weight;
+	return units->weights ? units->weights[unit] : units->weight;
 }
 
 static inline uint32
-ListLength(const SolverWork *work, uint32 unit)
+ListLength(const DenseUnits *units, uint32 unit)
 {
-	return work->start[unit + 1] - work->start[unit];
+	return units->start[unit + 1] - units->start[unit];
 }
 
 static inline const NodeIndex *
-ListOf(const SolverWork *work, uint32 unit)
+ListOf(const DenseUnits *units, uint32 unit)
 {
-	return &work->nodes[work->start[unit]];
+	return &units->nodes[units->start[unit]];
 }
 
 /* Weights in one class differ by less than a quarter.  Class 0 is heaviest. */
@@ -130,9 +130,9 @@ TieRank(const NodeLoads *loads, int node)
 	return MixPair(loads->seed, node);
 }
 
-extern SolverWork WorkOfUnits(const Units *units);
-extern SolverWork SelectWork(const SolverWork *work, const uint32 *positions,
-							 uint32 count);
+extern DenseUnits MakeDense(const Units *units);
+extern DenseUnits SelectUnits(const DenseUnits *units, const uint32 *positions,
+							  uint32 count);
 
 extern NodeLoads CopyLoads(const NodeLoads *loads);
 extern int64	 WeightAtLoad(Load load, int32 capacity);

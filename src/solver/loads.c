@@ -1,22 +1,22 @@
 /*
- * work.c
+ * loads.c
  *	  Preparing units for the solvers, and arithmetic on loads.
  */
 #include "postgres.h"
 
 #include "common/int.h"
 
-#include "solver/work.h"
+#include "solver/loads.h"
 
 /*
  * Borrows the units' arrays where it can.  Notices if all weights are equal,
  * since that problem has an exact solution.
  */
-SolverWork
-WorkOfUnits(const Units *units)
+DenseUnits
+MakeDense(const Units *units)
 {
-	SolverWork	 work = {units->count, units->host_start, units->hosts, NULL,
-						 units->count > 0 ? UnitWeight(units, 0) : 1};
+	DenseUnits	 dense = {units->count, units->host_start, units->hosts, NULL,
+						  units->count > 0 ? UnitWeight(units, 0) : 1};
 	const int64 *bytes = units->bytes;
 	int64		*weights;
 	int			 same = 0;
@@ -24,49 +24,49 @@ WorkOfUnits(const Units *units)
 
 	while (bytes && same < units->count && bytes[same] == bytes[0])
 		same++;
-	work.total = work.weight * (bytes ? same : units->count);
+	dense.total = dense.weight * (bytes ? same : units->count);
 	if (bytes == NULL || same == units->count)
-		return work;
+		return dense;
 
 	for (int unit = same; unit < units->count; unit++)
 	{
-		work.total += bytes[unit];
+		dense.total += bytes[unit];
 		least = Min(least, bytes[unit]);
 	}
-	work.weights = bytes;
+	dense.weights = bytes;
 	if (Min(least, bytes[0]) > 0)
-		return work;
+		return dense;
 
 	/* Some sizes are zero or unknown, so they are not the weights. */
 	weights = AllocArray(int64, units->count);
-	work.weights = NULL;
-	work.total = 0;
+	dense.weights = NULL;
+	dense.total = 0;
 	for (int unit = 0; unit < units->count; unit++)
 	{
 		weights[unit] = UnitWeight(units, unit);
-		work.total += weights[unit];
-		if (weights[unit] != work.weight)
-			work.weights = weights;
+		dense.total += weights[unit];
+		if (weights[unit] != dense.weight)
+			dense.weights = weights;
 	}
-	return work;
+	return dense;
 }
 
 /* A copy of some of the units, in the given order. */
-SolverWork
-SelectWork(const SolverWork *work, const uint32 *positions, uint32 count)
+DenseUnits
+SelectUnits(const DenseUnits *units, const uint32 *positions, uint32 count)
 {
 	uint32	  *start = AllocArray(uint32, count + 1);
-	int64	  *weights = work->weights ? AllocArray(int64, count) : NULL;
+	int64	  *weights = units->weights ? AllocArray(int64, count) : NULL;
 	NodeIndex *nodes;
-	SolverWork selected = {count, start, NULL, NULL,
-						   count > 0 ? WeightOf(work, positions[0]) : 1};
+	DenseUnits selected = {count, start, NULL, NULL,
+						   count > 0 ? WeightOf(units, positions[0]) : 1};
 
 	start[0] = 0;
 	for (uint32 i = 0; i < count; i++)
 	{
-		int64 weight = WeightOf(work, positions[i]);
+		int64 weight = WeightOf(units, positions[i]);
 
-		start[i + 1] = start[i] + ListLength(work, positions[i]);
+		start[i + 1] = start[i] + ListLength(units, positions[i]);
 		selected.total += weight;
 		if (weights)
 			weights[i] = weight;
@@ -77,7 +77,7 @@ SelectWork(const SolverWork *work, const uint32 *positions, uint32 count)
 	selected.nodes = nodes = AllocArray(NodeIndex, start[count]);
 	for (uint32 i = 0; i < count; i++)
 	{
-		const NodeIndex *list = ListOf(work, positions[i]);
+		const NodeIndex *list = ListOf(units, positions[i]);
 
 		CHECK_FOR_INTERRUPTS_AT(i);
 		for (uint32 entry = start[i]; entry < start[i + 1]; entry++)

@@ -1,12 +1,12 @@
 /*
- * query_units.h
- *	  All the units of a query as one problem, for balancing and for bounding.
+ * plan_units.h
+ *	  All the units of a plan as one problem, for balancing and for bounding.
  */
-#ifndef SCHEDULER_SCHEDULE_POLICY_QUERY_UNITS_H
-#define SCHEDULER_SCHEDULE_POLICY_QUERY_UNITS_H
+#ifndef SCHEDULER_SCHEDULE_POLICY_PLAN_UNITS_H
+#define SCHEDULER_SCHEDULE_POLICY_PLAN_UNITS_H
 
 #include "schedule/schedule.h"
-#include "solver/work.h"
+#include "solver/loads.h"
 
 /*
  * What the nodes may hold in all before a query's units are added.  Even with
@@ -25,16 +25,16 @@ typedef struct UnitsPart
 } UnitsPart;
 
 /* Replicated and deferred scans are left out. */
-typedef struct QueryUnits
+typedef struct PlanUnits
 {
 	int			   nparts;
 	UnitsPart	  *parts; /* none is empty */
 	Units		   units;
 	const NodeSet *nodes;				 /* where its remote units may go */
 	bool		   has_replicated_scans; /* in the fragment of any part */
-} QueryUnits;
+} PlanUnits;
 
-extern QueryUnits GatherUnits(const Schedule *schedule);
+extern PlanUnits GatherUnits(const Schedule *schedule);
 
 /* The problem's nodes and seed, holding "weight", which is not copied. */
 extern NodeLoads MakeNodeLoads(const Problem *problem, int64 *weight);
