@@ -19,6 +19,8 @@
 #include "common/limits.h"
 #include "common/sort.h"
 
+#define MAX_SHARDS_OF_ONE_HOME 8
+
 enum
 {
 	SHARD_ID = 1,
@@ -415,18 +417,26 @@ SortShards(ShardReader *reader)
 	return by_id;
 }
 
+/* A bucket has one home, unless its many shards are better spread out. */
 static const uint32 *
-MakeKeys(const SplitColumns *shards, int n)
+MakeKeys(const ShardMap *map)
 {
-	uint32 *keys = palloc(n * sizeof(uint32));
+	const SplitColumns *shards = &map->shards;
+	uint32			   *keys = palloc(map->nshards * sizeof(uint32));
+	bool				by_bucket =
+		map->nshards <= (int64) MAX_SHARDS_OF_ONE_HOME * map->bucket_count;
 
-	for (int i = 0; i < n; i++)
+	for (int i = 0; i < map->nshards; i++)
 	{
 		const char *path = SplitPath(shards, i);
 
 		CHECK_FOR_INTERRUPTS();
-		keys[i] =
-			path ? PathKey(path, strlen(path)) : ShardKey(shards->shard_ids[i]);
+		if (by_bucket && SplitBucket(shards, i) != UNKNOWN)
+			keys[i] = ShardKey(SplitBucket(shards, i));
+		else if (path != NULL)
+			keys[i] = PathKey(path, strlen(path));
+		else
+			keys[i] = ShardKey(shards->shard_ids[i]);
 	}
 	return keys;
 }
@@ -460,6 +470,6 @@ LoadShards(ShardMap *map, Relation table, Snapshot snapshot)
 								 .paths = reader.paths,
 								 .path_text = reader.path_text};
 	if (map->external)
-		map->shards.keys = MakeKeys(&map->shards, map->nshards);
+		map->shards.keys = MakeKeys(map);
 	return by_id;
 }

@@ -34,7 +34,8 @@ MixPair(uint64 a, uint64 b)
 
 /*
  * A key identifies a split across queries, so that it can go back to the node
- * that has it cached.  It comes from the path, or else from the shard id.
+ * that has it cached.  It comes from the bucket or the path, or else from the
+ * shard id.
  */
 static inline uint32
 PathKey(const char *path, size_t length)
