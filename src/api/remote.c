@@ -97,14 +97,16 @@ static void
 PutQuestion(RowWriter *rows, const Question *question)
 {
 	const Request *request = &question->request;
-	bool		   answered = request->outcome == REQUEST_SUCCEEDED;
+	const Failure *failure = request->failure;
 	Interval	   latency = {.time = request->ended_at - request->begun_at};
 
+	if (failure != NULL && failure->kind == FAILURE_QUERY)
+		RaiseFailure(failure, request->login->node_name, request->sql);
 	PutText(rows, request->login->node_name);
-	PutText(rows, answered ? question->answer : NULL);
-	PutNullable(rows, IntervalPGetDatum(&latency), !answered);
-	PutText(rows, request->failure);
-	PutBool(rows, request->outcome == REQUEST_LOGIN_REFUSED);
+	PutText(rows, failure ? NULL : question->answer);
+	PutValue(rows, INTERVALOID, IntervalPGetDatum(&latency), failure != NULL);
+	PutText(rows, failure ? failure->message : NULL);
+	PutBool(rows, failure != NULL && failure->kind != FAILURE_DOWN);
 	EndRow(rows);
 }
 
@@ -118,8 +120,8 @@ scheduler_ask_nodes(PG_FUNCTION_ARGS)
 	const char **nodes = StringsArgument(fcinfo, 0, "nodes", &count);
 	const char **servers = StringsArgument(fcinfo, 1, "servers", &nservers);
 	const char **params = StringsArgument(fcinfo, 3, "params", &nparams);
-	Login	   **logins = palloc(sizeof(Login *) * count);
-	Question	*questions;
+	const char	*query = QueryArgument(fcinfo, 2);
+	Question	*questions = palloc(sizeof(Question) * count);
 	RowWriter	 rows;
 
 	if (nservers != count || (params != NULL && nparams != count))
@@ -127,11 +129,12 @@ scheduler_ask_nodes(PG_FUNCTION_ARGS)
 			ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
 			errmsg("each node needs one server, and one parameter if any has"));
 	for (int i = 0; i < count; i++)
-		logins[i] = LookUpLogin(nodes[i] ? nodes[i] : "", servers[i]);
+		InitQuestion(&questions[i],
+					 LookUpLogin(nodes[i] ? nodes[i] : "", servers[i]), query,
+					 params ? &params[i] : NULL);
 
 	BeginRows(&rows, fcinfo);
-	questions = AskNodes(logins, params, count, QueryArgument(fcinfo, 2),
-						 OptionsArgument(fcinfo, 4));
+	AskNodes(questions, count, OptionsArgument(fcinfo, 4));
 	for (int i = 0; i < count; i++)
 		PutQuestion(&rows, &questions[i]);
 	return (Datum) 0;

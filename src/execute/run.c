@@ -12,6 +12,7 @@
 
 #include "execute/bucket_query.h"
 #include "remote/fanout.h"
+#include "remote/settings.h"
 #include "execute/run.h"
 #include "schedule/bind/eligibility.h"
 #include "service/backend/client.h"
@@ -113,8 +114,9 @@ StartAttempt(Run *run, const BucketLease *lease)
 	attempt->run = run;
 	attempt->lease = *lease;
 	attempt->number = run->nattempts++;
-	InitRequest(&attempt->request, run->logins[lease->node], pstrdup(sql),
-				ReceiveRows, run->options);
+	attempt->request.login = run->logins[lease->node];
+	attempt->request.sql = pstrdup(sql);
+	attempt->request.receive_rows = ReceiveRows;
 	attempt->request.params = run->params;
 	attempt->request.nparams = run->nparams;
 	StartRequest(run->fanout, &attempt->request);
@@ -129,11 +131,15 @@ StartAttempt(Run *run, const BucketLease *lease)
 static BucketReport
 EndAttempt(Run *run, Attempt *attempt)
 {
-	Request		*request = &attempt->request;
-	BucketReport report = {attempt->lease.id, request->failure};
+	Request *request = &attempt->request;
+	char	*message =
+		   request->failure ? pstrdup(request->failure->message) : NULL;
+	BucketReport report = {attempt->lease.id, message};
 	char	   **failure = &run->failures[attempt->lease.node];
 	int			 bucket = Max(attempt->lease.bucket, 0);
 
+	if (request->failure != NULL && !NodeIsLost(request->failure))
+		RaiseFailure(request->failure, request->login->node_name, request->sql);
 	if (bms_is_member(bucket, run->done))
 		report.error = NULL;
 	else if (request->failure == NULL)
@@ -145,7 +151,7 @@ EndAttempt(Run *run, Attempt *attempt)
 
 	if (request->failure != NULL && *failure == NULL)
 	{
-		*failure = request->failure;
+		*failure = message;
 		ereport(
 			WARNING, errcode(ERRCODE_CONNECTION_FAILURE),
 			errmsg("node \"%s\" failed: %s", request->login->node_name,
@@ -234,7 +240,7 @@ StartLeases(Run *run)
 static bool
 ReportAttempts(Run *run)
 {
-	List		 *ended = AwaitRequests(run->fanout);
+	List		 *ended = AwaitRequests(run->fanout, DT_NOEND);
 	BucketReport *reports = MemoryContextAlloc(
 		run->scratch, sizeof(BucketReport) * list_length(ended));
 	int			  nreports = 0;
@@ -294,7 +300,7 @@ RunOnNodes(const char *query, const char *const *params, int nparams,
 	run->nparams = nparams;
 	run->spool = spool;
 	run->error = &unknown_error;
-	run->fanout = CreateFanout();
+	run->fanout = CreateFanout(options, StandardSettings());
 	run->scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "scheduler leases", ALLOCSET_DEFAULT_SIZES);
 	CheckNodeNames(run->topology, options);

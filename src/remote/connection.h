@@ -10,20 +10,33 @@
 
 #include "remote/login.h"
 
+/* How long we wait for nodes to end our transactions or sessions. */
+#define PARTING_TIMEOUT_MS 500
+
 typedef struct Connection
 {
 	PGconn	  *conn;
+	Permit	  *permit;	   /* NULL for a probe */
 	Oid		   mapping_id; /* whose login opened it */
 	uint64	   generation; /* that login's */
-	dlist_node link;	   /* in the list of kept connections, while idle */
+	bool	   pooled;	   /* does it lead to a pooler? */
+	bool	   worth_keeping;
+	dlist_node link; /* in the list of kept connections, while idle */
 } Connection;
 
-extern bool		   HasKeptConnection(const Login *login);
-extern Connection *TakeKeptConnection(const Login *login);
-extern Connection *OpenConnection(const Login *login);
-extern void		   KeepConnection(Connection *connection);
-extern void		   CloseConnection(Connection *connection);
+/* Are so many file descriptors free, if kept connections give theirs up? */
+extern bool FreeDescriptors(int count);
 
+/* If these return a connection, it has taken over the permit. */
+extern Connection *TakeKeptConnection(const Login *login, Permit *permit);
+extern Connection *OpenConnection(const Login *login, Permit *permit);
+
+/* The rest never throw. */
+extern void KeepConnection(Connection *connection);
+extern void CloseConnection(Connection *connection);
+
+extern void StartRollback(Connection *connection);
+extern bool AwaitRollback(Connection *connection, TimestampTz deadline);
 extern void HangUp(Connection *connection);
 extern void AwaitHangUp(Connection *connection, TimestampTz deadline);
 

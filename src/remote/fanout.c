@@ -1,10 +1,6 @@
 /*
  * fanout.c
  *	  The one loop that waits on every node's sockets and deadlines.
- *
- * A long query and a frozen node are equally silent.  To tell them apart, the
- * loop probes a silent node with a new connection, which a frozen one leaves
- * unanswered.
  */
 #include "postgres.h"
 
@@ -14,9 +10,8 @@
 #include "utils/wait_event.h"
 
 #include "remote/fanout.h"
-
-/* How long a failing call waits for its queries on the nodes to stop. */
-#define HANG_UP_TIMEOUT_MS 500
+#include "remote/settings.h"
+#include "remote/silence.h"
 
 #if PG_VERSION_NUM >= 170000
 #define WAIT_SET_OWNER NULL
@@ -24,18 +19,53 @@
 #define WAIT_SET_OWNER CurrentMemoryContext
 #endif
 
+#define MAX_EVENTS 64
+
 struct Fanout
 {
-	List		 *active;	/* requests not yet handed back, but for... */
-	List		 *queued;	/* ...those that wait for another's connection */
-	WaitEventSet *wait_set; /* of the active ones; NULL when out of date */
-	WaitEvent	 *events;	/* room for all of the set's */
+	MemoryContext context;
+	Statement	  statement;
+	List		 *sites;
+	int			  nrequests; /* started, and not yet handed back */
+	WaitEventSet *wait_set;	 /* or NULL */
 };
 
 Fanout *
-CreateFanout(void)
+CreateFanout(const Options *options, List *settings)
 {
-	return palloc0(sizeof(Fanout));
+	Fanout *fanout = palloc0(sizeof(Fanout));
+
+	fanout->context = CurrentMemoryContext;
+	fanout->statement.options = options;
+	fanout->statement.settings_sql = TransactionSettingsSql(settings);
+	return fanout;
+}
+
+static Site *
+FindSite(const Fanout *fanout, const Login *login)
+{
+	ListCell *cell;
+
+	foreach(cell, fanout->sites)
+	{
+		if (((Site *) lfirst(cell))->login == login)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static Site *
+FindOrAddSite(Fanout *fanout, const Login *login)
+{
+	Site *site = FindSite(fanout, login);
+
+	if (site != NULL)
+		return site;
+	site = palloc0(sizeof(Site));
+	site->statement = &fanout->statement;
+	site->login = login;
+	fanout->sites = lappend(fanout->sites, site);
+	return site;
 }
 
 static void
@@ -43,281 +73,338 @@ DropWaitSet(Fanout *fanout)
 {
 	if (fanout->wait_set != NULL)
 		FreeWaitEventSet(fanout->wait_set);
-	if (fanout->events != NULL)
-		pfree(fanout->events);
 	fanout->wait_set = NULL;
-	fanout->events = NULL;
+}
+
+static List *
+ConnectedConversations(const Fanout *fanout)
+{
+	List	 *connected = NIL;
+	ListCell *cell;
+
+	foreach(cell, fanout->sites)
+	{
+		const Site *site = lfirst(cell);
+		ListCell   *inner;
+
+		if (site->probe != NULL)
+			connected = lappend(connected, site->probe);
+		foreach(inner, site->conversations)
+		{
+			if (((Conversation *) lfirst(inner))->connection != NULL)
+				connected = lappend(connected, lfirst(inner));
+		}
+	}
+	return connected;
+}
+
+static void
+BuildWaitSet(Fanout *fanout, List *conversations)
+{
+	ListCell *cell;
+
+	DropWaitSet(fanout);
+	(void) FreeDescriptors(1);
+	fanout->wait_set =
+		CreateWaitEventSet(WAIT_SET_OWNER, list_length(conversations) + 2);
+	AddWaitEventToSet(fanout->wait_set, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch,
+					  NULL);
+	if (IsUnderPostmaster)
+		AddWaitEventToSet(fanout->wait_set, WL_EXIT_ON_PM_DEATH,
+						  PGINVALID_SOCKET, NULL, NULL);
+	foreach(cell, conversations)
+	{
+		Conversation *conversation = lfirst(cell);
+
+		AddWaitEventToSet(fanout->wait_set, conversation->events,
+						  PQsocket(conversation->connection->conn), NULL,
+						  conversation);
+		conversation->socket_changed = false;
+	}
+	fanout->statement.sockets_changed = false;
 }
 
 /* A set cannot lose a socket, so any change means building another. */
 static void
 RefreshWaitSet(Fanout *fanout)
 {
-	int		  size = list_length(fanout->active) + 2;
+	List	 *conversations = ConnectedConversations(fanout);
+	bool	  changed = fanout->statement.sockets_changed;
 	ListCell *cell;
 
-	foreach(cell, fanout->active)
-	{
-		Request *request = lfirst(cell);
-
-		if (request->socket_changed)
-			DropWaitSet(fanout);
-		request->socket_changed = false;
-	}
-	if (fanout->wait_set != NULL)
-		return;
-
-	fanout->events = palloc(sizeof(WaitEvent) * size);
-	fanout->wait_set = CreateWaitEventSet(WAIT_SET_OWNER, size);
-	AddWaitEventToSet(fanout->wait_set, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch,
-					  NULL);
-	if (IsUnderPostmaster)
-		AddWaitEventToSet(fanout->wait_set, WL_EXIT_ON_PM_DEATH,
-						  PGINVALID_SOCKET, NULL, NULL);
-	foreach(cell, fanout->active)
-	{
-		Request *request = lfirst(cell);
-
-		AddWaitEventToSet(fanout->wait_set, request->events,
-						  PQsocket(request->connection->conn), NULL, request);
-	}
+	foreach(cell, conversations)
+		changed |= ((Conversation *) lfirst(cell))->socket_changed;
+	if (changed || fanout->wait_set == NULL)
+		BuildWaitSet(fanout, conversations);
+	list_free(conversations);
 }
 
 /* Milliseconds until the first deadline. */
 static long
-TimeToWait(const Fanout *fanout)
+TimeToWait(const Fanout *fanout, TimestampTz deadline)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz first = now + USECS_PER_HOUR;
 	ListCell   *cell;
 
-	foreach(cell, fanout->active)
-		first = Min(first, ((Request *) lfirst(cell))->deadline);
-	return TimestampDifferenceMilliseconds(now, first);
-}
-
-static bool
-IsProbe(const Request *request)
-{
-	return request->sql == NULL;
-}
-
-/* Probe the node of a silent request, unless that is being done. */
-static void
-StartProbe(Fanout *fanout, const Request *silent)
-{
-	Request	 *probe;
-	ListCell *cell;
-
-	foreach(cell, fanout->active)
+	deadline = Min(deadline, now + USECS_PER_HOUR);
+	foreach(cell, fanout->sites)
 	{
-		const Request *other = lfirst(cell);
+		TimestampTz tending = NextTending(lfirst(cell));
+		TimestampTz check = NextSilenceCheck(lfirst(cell));
 
-		if (other->login == silent->login && IsProbe(other))
-			return;
+		deadline = Min(deadline, Min(tending, check));
 	}
-	probe = palloc(sizeof(Request));
-	InitRequest(probe, silent->login, NULL, NULL, silent->options);
-	StartRequest(fanout, probe);
+	return TimestampDifferenceMilliseconds(now, deadline);
 }
 
-/*
- * If a probe got no answer, give up on the requests that were silent all along.
- * A refusal by the node itself is an answer: it may just be full.
- */
 static void
-ConcludeProbe(Fanout *fanout, const Request *probe)
+TendSites(Fanout *fanout)
 {
 	ListCell *cell;
 
-	if (probe->reached && probe->outcome != REQUEST_LOST)
-		return;
-	foreach(cell, fanout->active)
+	foreach(cell, fanout->sites)
 	{
-		Request *other = lfirst(cell);
-
-		if (other->login == probe->login && other->step != STEP_ENDED &&
-			other->heard_at <= probe->heard_at)
-			AbandonRequest(other, probe->failure);
+		TendProbe(lfirst(cell));
+		TendSite(lfirst(cell));
 	}
 }
 
 /* Sleep until something happens, and deal with it. */
 static void
-WaitOnce(Fanout *fanout)
+WaitOnce(Fanout *fanout, TimestampTz deadline)
 {
+	WaitEvent	events[MAX_EVENTS];
 	TimestampTz woken_at;
-	bool		latch_was_set = false;
+	bool		saw_all;
 	int			count;
 	ListCell   *cell;
 
 	CHECK_FOR_INTERRUPTS();
+	foreach(cell, fanout->sites)
+		TrimSite(lfirst(cell));
 	RefreshWaitSet(fanout);
-	count =
-		WaitEventSetWait(fanout->wait_set, TimeToWait(fanout), fanout->events,
-						 list_length(fanout->active) + 2, PG_WAIT_EXTENSION);
+	count = WaitEventSetWait(fanout->wait_set, TimeToWait(fanout, deadline),
+							 events, MAX_EVENTS, PG_WAIT_EXTENSION);
 	woken_at = GetCurrentTimestamp();
+	saw_all = count < MAX_EVENTS;
 
 	for (int i = 0; i < count; i++)
 	{
-		if (fanout->events[i].events & WL_LATCH_SET)
+		if (events[i].events & WL_LATCH_SET)
 		{
 			ResetLatch(MyLatch);
-			latch_was_set = true;
+			saw_all = false; /* a set latch hides the sockets */
 		}
 		else
-			AdvanceRequest(fanout->events[i].user_data);
+			AdvanceConversation(events[i].user_data);
 	}
 
 	/*
 	 * A node is silent only if its socket was seen empty after the deadline:
-	 * our own slowness is not its fault.  A set latch hides the sockets.
+	 * our own slowness is not its fault.
 	 */
-	if (latch_was_set)
-		return;
-	foreach(cell, fanout->active)
+	if (saw_all)
 	{
-		Request *request = lfirst(cell);
-
-		if (request->step == STEP_ENDED || request->deadline > woken_at)
-			continue;
-		NoteSilence(request, woken_at);
-		if (request->step != STEP_ENDED)
-			StartProbe(fanout, request);
+		foreach(cell, fanout->sites)
+			CheckSilences(lfirst(cell), woken_at);
 	}
+	TendSites(fanout);
 }
 
 void
 StartRequest(Fanout *fanout, Request *request)
 {
-	fanout->active = lappend(fanout->active, request);
-	BeginRequest(request);
+	MemoryContext caller = MemoryContextSwitchTo(fanout->context);
+	Site		 *site = FindOrAddSite(fanout, request->login);
+
+	request->failure = NULL;
+	request->nanswered = 0;
+	request->begun_at = GetCurrentTimestamp();
+	site->queued = lappend(site->queued, request);
+	fanout->nrequests++;
+	MemoryContextSwitchTo(caller);
 }
 
-/* Does a query with the same login have, or hope for, a connection? */
-static bool
-HasRunningSibling(const Fanout *fanout, const Request *request)
+void
+CancelRequest(Fanout *fanout, Request *request)
 {
-	ListCell *cell;
-
-	foreach(cell, fanout->active)
-	{
-		const Request *other = lfirst(cell);
-
-		if (other->login == request->login && other->step != STEP_ENDED &&
-			!IsProbe(other))
-			return true;
-	}
-	return false;
+	CancelAtSite(FindSite(fanout, request->login), request);
+	fanout->statement.ended = list_delete_ptr(fanout->statement.ended, request);
+	fanout->nrequests--;
 }
 
-/* Start one request that waited for this login's connection, if any did. */
-static void
-StartQueuedSibling(Fanout *fanout, const Login *login)
-{
-	ListCell *cell;
-
-	foreach(cell, fanout->queued)
-	{
-		Request *request = lfirst(cell);
-
-		if (request->login == login)
-		{
-			fanout->queued = foreach_delete_current(fanout->queued, cell);
-			StartRequest(fanout, request);
-			return;
-		}
-	}
-}
-
-static bool
-WasRefused(const Request *request)
-{
-	return request->outcome == REQUEST_REFUSED ||
-		   request->outcome == REQUEST_LOGIN_REFUSED;
-}
-
-/*
- * Take out the requests that have ended.  A node that refuses one connection
- * while it holds another is only full, so that request waits its turn, or takes
- * the other connection if that has fallen idle meanwhile.
- */
-static List *
-CollectEnded(Fanout *fanout)
-{
-	List *ended = NIL;
-
-	for (int i = 0; i < list_length(fanout->active);)
-	{
-		Request *request = list_nth(fanout->active, i);
-
-		if (request->step != STEP_ENDED)
-		{
-			i++;
-			continue;
-		}
-		fanout->active = list_delete_nth_cell(fanout->active, i);
-		DropWaitSet(fanout);
-
-		if (IsProbe(request))
-		{
-			ConcludeProbe(fanout, request);
-			pfree(request);
-			i = 0; /* that may have ended earlier ones */
-		}
-		else if (WasRefused(request) && HasKeptConnection(request->login))
-			StartRequest(fanout, request);
-		else if (WasRefused(request) && HasRunningSibling(fanout, request))
-			fanout->queued = lappend(fanout->queued, request);
-		else
-		{
-			ended = lappend(ended, request);
-			StartQueuedSibling(fanout, request->login);
-		}
-	}
-	return ended;
-}
-
-/* Wait for some requests to end and return them; NIL when none is left. */
 List *
-AwaitRequests(Fanout *fanout)
+AwaitRequests(Fanout *fanout, TimestampTz deadline)
 {
-	List *ended;
+	MemoryContext caller = MemoryContextSwitchTo(fanout->context);
+	List		 *ended;
 
-	while ((ended = CollectEnded(fanout)) == NIL && fanout->active != NIL)
-		WaitOnce(fanout);
+	TendSites(fanout);
+	while (fanout->nrequests > 0 && fanout->statement.ended == NIL)
+	{
+		WaitOnce(fanout, deadline);
+		if (GetCurrentTimestamp() >= deadline)
+			break;
+	}
+	ended = fanout->statement.ended;
+	fanout->statement.ended = NIL;
+	fanout->nrequests -= list_length(ended);
+	MemoryContextSwitchTo(caller);
 	return ended;
 }
 
-static bool
-MayBeRunning(const Request *request)
+const Failure *
+NodeFailure(const Fanout *fanout, const Login *login)
 {
-	return request->connection != NULL && request->step != STEP_CONNECT;
+	const Site *site = FindSite(fanout, login);
+
+	return site ? site->failure : NULL;
 }
 
-/* Stop the requests still in flight and free everything.  Never throws. */
+/* Never throws. */
+static void
+ReleaseConnections(Fanout *fanout)
+{
+	TimestampTz deadline =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PARTING_TIMEOUT_MS);
+	ListCell *cell;
+	ListCell *inner;
+
+	DropWaitSet(fanout);
+	foreach(cell, fanout->sites)
+	{
+		foreach(inner, ((Site *) lfirst(cell))->conversations)
+			StartParting(lfirst(inner));
+	}
+	foreach(cell, fanout->sites)
+	{
+		Site *site = lfirst(cell);
+
+		foreach(inner, site->conversations)
+			FinishParting(lfirst(inner), deadline);
+		if (site->probe != NULL)
+			EndConversation(site->probe);
+		site->conversations = NIL;
+		site->exporter = site->probe = NULL;
+	}
+	fanout->statement.npermits = 0;
+}
+
 void
 CloseFanout(Fanout *fanout)
 {
-	TimestampTz deadline =
-		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), HANG_UP_TIMEOUT_MS);
+	ReleaseConnections(fanout);
+	fanout->sites = NIL;
+	fanout->nrequests = 0;
+}
+
+static List *
+RemainingSites(const Fanout *fanout)
+{
+	List	 *remaining = NIL;
 	ListCell *cell;
 
-	DropWaitSet(fanout);
-	foreach(cell, fanout->active)
+	foreach(cell, fanout->sites)
 	{
-		Request *request = lfirst(cell);
-
-		if (MayBeRunning(request))
-			HangUp(request->connection);
+		if (((Site *) lfirst(cell))->failure == NULL)
+			remaining = lappend(remaining, lfirst(cell));
 	}
-	foreach(cell, fanout->active)
+	return remaining;
+}
+
+static void
+Pause(void)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 BUDGET_POLL_MS, PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+}
+
+/* Gets a permit for every site, or returns false on giving one of them up. */
+static bool
+AwaitPermits(Fanout *fanout, List *sites)
+{
+	int		 count = list_length(sites);
+	NodeKey *keys = palloc(sizeof(NodeKey) * count);
+	Permit **permits = palloc(sizeof(Permit *) * count);
+
+	for (int i = 0; i < count; i++)
+		keys[i] = ((Site *) list_nth(sites, i))->login->key;
+	AskForPermits(keys, count, permits);
+	for (int i = 0; i < count; i++)
+		(void) AddConversation(list_nth(sites, i), permits[i]);
+
+	if (!MayWait(&fanout->statement))
 	{
-		Request *request = lfirst(cell);
-
-		if (MayBeRunning(request))
-			AwaitHangUp(request->connection, deadline);
-		ReleaseRequest(request);
+		for (int i = 0; i < count; i++)
+			ForcePermit(permits[i]);
+		return true;
 	}
-	fanout->active = NIL;
+	for (int lacking; (lacking = TryPermits(permits, count)) >= 0; Pause())
+	{
+		if (GiveUpWaiting(list_nth(sites, lacking), permits[lacking]))
+			return false;
+	}
+	return true;
+}
+
+/* Returns false if a node that we have not given up turned us away. */
+static bool
+AwaitSnapshots(Fanout *fanout, List *sites)
+{
+	bool	  all_taken = true;
+	ListCell *cell;
+
+	foreach(cell, sites)
+		Connect(((Site *) lfirst(cell))->exporter);
+	TendSites(fanout);
+	foreach(cell, sites)
+	{
+		const Site *site = lfirst(cell);
+
+		while (site->exporter != NULL && site->exporter->phase != PHASE_HOLDING)
+			WaitOnce(fanout, DT_NOEND);
+		all_taken &= site->exporter != NULL || site->failure != NULL;
+	}
+	return all_taken;
+}
+
+/*
+ * A node can be full before its budget is spent.  To wait for it while holding
+ * the others could deadlock, so then we let go of all, and queue again.
+ */
+void
+ReserveNodes(Fanout *fanout, List *logins)
+{
+	MemoryContext caller = MemoryContextSwitchTo(fanout->context);
+	List		 *sites;
+	ListCell	 *cell;
+
+	Assert(fanout->sites == NIL);
+	fanout->statement.shares_snapshots = true;
+	foreach(cell, logins)
+		(void) FindOrAddSite(fanout, lfirst(cell));
+
+	while ((sites = RemainingSites(fanout)) != NIL &&
+		   !(AwaitPermits(fanout, sites) && AwaitSnapshots(fanout, sites)))
+	{
+		ReleaseConnections(fanout);
+		if (!MayWait(&fanout->statement))
+			Pause();
+	}
+	fanout->statement.reserved = true;
+	MemoryContextSwitchTo(caller);
+}
+
+Connection *
+TakeReservedConnection(Fanout *fanout, const Login *login)
+{
+	Site	   *site = FindSite(fanout, login);
+	Connection *connection = site->exporter->connection;
+
+	site->exporter->connection = NULL;
+	site->exporter->permit = NULL;
+	DropConversation(site, site->exporter);
+	return connection;
 }

@@ -12,6 +12,7 @@
 
 #include "catalog/pg_foreign_server.h"
 #include "commands/defrem.h"
+#include "common/hashfn.h"
 #include "foreign/foreign.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -49,9 +50,9 @@ LoginGeneration(void)
 	return generation;
 }
 
-/* Find a node's server, and check that the current user may use it. */
+/* Find a node's server, and check that the role may use it. */
 static ForeignServer *
-LookUpServer(const char *node_name, const char *server_name)
+LookUpServer(Oid role, const char *node_name, const char *server_name)
 {
 	ForeignServer *server;
 	AclResult	   access;
@@ -70,8 +71,7 @@ LookUpServer(const char *node_name, const char *server_name)
 				errmsg("server \"%s\" of node \"%s\" does not exist",
 					   server_name, node_name));
 
-	access =
-		pg_foreign_server_aclcheck(server->serverid, GetUserId(), ACL_USAGE);
+	access = pg_foreign_server_aclcheck(server->serverid, role, ACL_USAGE);
 	if (access != ACLCHECK_OK)
 		aclcheck_error(access, OBJECT_FOREIGN_SERVER, server->servername);
 
@@ -105,15 +105,49 @@ IsLibpqOption(const char *name)
 	return false;
 }
 
-/*
- * Work out the current user's login to a node, or refuse it.  Nothing is sent.
- */
+/* A hash of the values of some of a login's options. */
+static uint64
+HashOptions(const Login *login, const char *const *names, uint64 hash)
+{
+	for (; *names != NULL; names++)
+	{
+		const char *value = "";
+
+		for (int i = 0; login->keywords[i] != NULL; i++)
+		{
+			if (strcmp(login->keywords[i], *names) == 0)
+				value = login->values[i];
+		}
+		hash = hash_bytes_extended((const unsigned char *) value,
+								   (int) strlen(value) + 1, hash);
+	}
+	return hash;
+}
+
+static NodeKey
+KeyOfLogin(const Login *login)
+{
+	static const char *const address[] = {"host", "hostaddr", "port", "service",
+										  NULL};
+	static const char *const pool[] = {"dbname", "user", NULL};
+	uint64					 hash = HashOptions(login, address, 0);
+
+	return (NodeKey){hash, HashOptions(login, pool, hash)};
+}
+
 Login *
 LookUpLogin(const char *node_name, const char *server_name)
 {
+	return LookUpLoginAs(GetUserId(), node_name, server_name);
+}
+
+/* Work out a role's login to a node, or refuse it.  Nothing is sent. */
+Login *
+LookUpLoginAs(Oid role, const char *node_name, const char *server_name)
+{
 	uint64		   looked_up_in = LoginGeneration();
-	ForeignServer *server = LookUpServer(node_name, server_name);
-	UserMapping	  *mapping = GetUserMapping(GetUserId(), server->serverid);
+	ForeignServer *server = LookUpServer(role, node_name, server_name);
+	UserMapping	  *mapping = GetUserMapping(role, server->serverid);
 	List		  *options = list_concat(server->options, mapping->options);
 	Login		  *login = palloc(sizeof(Login));
 	bool		   has_password = false;
@@ -126,7 +160,7 @@ LookUpLogin(const char *node_name, const char *server_name)
 	login->generation = looked_up_in;
 	login->keywords = palloc0(sizeof(char *) * (list_length(options) + 3));
 	login->values = palloc0(sizeof(char *) * (list_length(options) + 3));
-	login->needs_password = !superuser();
+	login->needs_password = !superuser_arg(role);
 	login->keeps_connections = true;
 
 	/* libpq takes the last of equal keywords, so the mapping's win. */
@@ -151,6 +185,7 @@ LookUpLogin(const char *node_name, const char *server_name)
 	login->values[count++] = "scheduler";
 	login->keywords[count] = "client_encoding";
 	login->values[count++] = GetDatabaseEncodingName();
+	login->key = KeyOfLogin(login);
 
 	if (login->needs_password && !has_password)
 		ereport(
@@ -178,4 +213,26 @@ CheckPasswordWasUsed(const Login *login, const PGconn *conn)
 				login->server_name),
 			errhint(
 				"Change the node's authentication method, or have a superuser set password_required to false in the user mapping."));
+}
+
+/* A copy that shares no memory with the original. */
+Login *
+CopyLogin(const Login *login)
+{
+	Login *copy = palloc(sizeof(Login));
+	int	   count = 0;
+
+	while (login->keywords[count] != NULL)
+		count++;
+	*copy = *login;
+	copy->node_name = pstrdup(login->node_name);
+	copy->server_name = pstrdup(login->server_name);
+	copy->keywords = palloc0(sizeof(char *) * (count + 1));
+	copy->values = palloc0(sizeof(char *) * (count + 1));
+	for (int i = 0; i < count; i++)
+	{
+		copy->keywords[i] = pstrdup(login->keywords[i]);
+		copy->values[i] = pstrdup(login->values[i]);
+	}
+	return copy;
 }

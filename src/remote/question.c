@@ -6,8 +6,9 @@
 
 #include "remote/fanout.h"
 #include "remote/question.h"
+#include "remote/settings.h"
 
-/* Well within the sockets that a backend may open by default. */
+/* Each wait looks at all of them. */
 #define MAX_IN_FLIGHT 200
 
 static void
@@ -17,34 +18,34 @@ ReceiveAnswer(Request *request, const PGresult *rows)
 		((Question *) request)->answer = pstrdup(PQgetvalue(rows, 0, 0));
 }
 
+void
+InitQuestion(Question *question, const Login *login, const char *sql,
+			 const char *const *params)
+{
+	*question = (Question){.request = {.login = login,
+									   .sql = sql,
+									   .nparams = params ? 1 : 0,
+									   .params = params,
+									   .receive_rows = ReceiveAnswer}};
+}
+
 static void
 AskAll(Fanout *fanout, Question *questions, int count)
 {
 	int started = 0;
 
 	for (int ended = 0; ended < count;
-		 ended += list_length(AwaitRequests(fanout)))
+		 ended += list_length(AwaitRequests(fanout, DT_NOEND)))
 	{
 		while (started < count && started - ended < MAX_IN_FLIGHT)
 			StartRequest(fanout, &questions[started++].request);
 	}
 }
 
-Question *
-AskNodes(Login *const *logins, const char *const *params, int count,
-		 const char *sql, const Options *options)
+void
+AskNodes(Question *questions, int count, const Options *options)
 {
-	Question *questions = palloc0(sizeof(Question) * count);
-	Fanout	 *fanout = CreateFanout();
-
-	for (int i = 0; i < count; i++)
-	{
-		Request *request = &questions[i].request;
-
-		InitRequest(request, logins[i], sql, ReceiveAnswer, options);
-		request->params = params ? &params[i] : NULL;
-		request->nparams = params ? 1 : 0;
-	}
+	Fanout *fanout = CreateFanout(options, StandardSettings());
 
 	PG_TRY();
 	{
@@ -55,5 +56,4 @@ AskNodes(Login *const *logins, const char *const *params, int count,
 		CloseFanout(fanout);
 	}
 	PG_END_TRY();
-	return questions;
 }

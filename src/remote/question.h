@@ -5,6 +5,7 @@
 #ifndef SCHEDULER_REMOTE_QUESTION_H
 #define SCHEDULER_REMOTE_QUESTION_H
 
+#include "model/options.h"
 #include "remote/request.h"
 
 typedef struct Question
@@ -13,12 +14,11 @@ typedef struct Question
 	char   *answer;	 /* the one value that the query returned, or NULL */
 } Question;
 
-/*
- * Runs "sql" with each login, giving it params[i] as $1 unless "params" is
- * NULL. A node that fails is left with its request's failure; an SQL error is
- * thrown.
- */
-extern Question *AskNodes(Login *const *logins, const char *const *params,
-						  int count, const char *sql, const Options *options);
+/* "params" is NULL, or points to the value of $1. */
+extern void InitQuestion(Question *question, const Login *login,
+						 const char *sql, const char *const *params);
+
+/* Gets each question its answer, or its request a failure. */
+extern void AskNodes(Question *questions, int count, const Options *options);
 
 #endif

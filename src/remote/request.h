@@ -1,72 +1,50 @@
 /*
  * request.h
- *	  One query on one node, taken forward without ever waiting.
+ *	  Read-only work for one node, and what became of it.
  */
 #ifndef SCHEDULER_REMOTE_REQUEST_H
 #define SCHEDULER_REMOTE_REQUEST_H
 
-#include "model/options.h"
-#include "remote/connection.h"
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
 
-/* What a request is waiting for, in the order it happens. */
-typedef enum RequestStep
-{
-	STEP_CONNECT,
-	STEP_CONFIGURE,
-	STEP_BEGIN,
-	STEP_QUERY,
-	STEP_CHECK_WRITES,
-	STEP_ROLLBACK,
-	STEP_SYNC,
-	STEP_ENDED
-} RequestStep;
-
-typedef enum RequestOutcome
-{
-	REQUEST_SUCCEEDED,
-	REQUEST_REFUSED,	   /* no connection was made */
-	REQUEST_LOGIN_REFUSED, /* the same, but the node asked for a password */
-	REQUEST_LOST		   /* the connection broke, or the node went silent */
-} RequestOutcome;
+#include "remote/failure.h"
+#include "remote/login.h"
 
 typedef struct Request Request;
 
-/* Gets each batch of rows, and last an empty one. */
-typedef void (*RowReceiver)(Request *request, const PGresult *rows);
-
+/* The caller zeroes it, fills in the first part, and may embed it. */
 struct Request
 {
-	/* Set by InitRequest(); the caller may add parameters. */
-	const Login		  *login;
-	const char		  *sql; /* NULL for a probe, which only connects */
+	const Login *login; /* one object for all of a node's requests */
+	const char	*sql;
+	List		*settings; /* beyond the fanout's; see settings.h */
+	bool		 binary_rows;
+	bool		 urgent; /* connects even if the node's budget is spent */
+
+	/* As for PQsendQueryParams.  Any of the arrays may be NULL. */
 	int				   nparams;
+	const Oid		  *param_types;
 	const char *const *params;
-	RowReceiver		   receive_rows;
-	const Options	  *options; /* for the timeouts */
+	const int		  *param_lengths;
+	const int		  *param_formats;
 
-	/* Valid once the step is STEP_ENDED. */
-	RequestOutcome outcome;
-	char		  *failure;	 /* in words, unless it succeeded */
-	TimestampTz	   begun_at; /* when the query was sent */
+	/*
+	 * If set, the request is a series of queries in one transaction.  This
+	 * fills in the members above for the query of that number, or returns false
+	 * after the last.  It is called when the previous query has gone out, and
+	 * starts again from 0 if a connection fails before any query has run.
+	 */
+	bool (*load_query)(Request *request, int number);
+
+	/* Gets each batch of a query's rows, and last an empty one.  May throw. */
+	void (*receive_rows)(Request *request, const PGresult *rows);
+	int nanswered; /* queries, which makes it the number of the one received */
+
+	/* Valid once AwaitRequests has returned the request. */
+	const Failure *failure;	 /* NULL if it succeeded */
+	TimestampTz	   begun_at; /* when the first query was sent */
 	TimestampTz	   ended_at;
-
-	RequestStep step;
-	Connection *connection;
-	bool		reused;	  /* was the connection a kept one? */
-	PGresult   *result;	  /* being read; here so that an error cannot leak it */
-	uint32		events;	  /* WL_SOCKET_* to wait for */
-	bool socket_changed;  /* set with any change to the socket or the events */
-	bool reached;		  /* has the node's socket accepted us? */
-	TimestampTz heard_at; /* when the present silence began */
-	TimestampTz deadline; /* for calling NoteSilence() */
 };
-
-extern void InitRequest(Request *request, const Login *login, const char *sql,
-						RowReceiver receive_rows, const Options *options);
-extern void BeginRequest(Request *request);
-extern void AdvanceRequest(Request *request);
-extern void NoteSilence(Request *request, TimestampTz now);
-extern void AbandonRequest(Request *request, char *failure);
-extern void ReleaseRequest(Request *request);
 
 #endif

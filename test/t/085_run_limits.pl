@@ -60,17 +60,11 @@ is(sql(connections('"exclude": ["n2", "n3", "n4"]')),
 await_hang_up();
 fails_with($server, connections('"connections_per_node": 65'),
 	'22023', qr/connections_per_node/, 'and no option gets it more');
-is(sql(connections('"connections_per_node": 17')),
-	68, 'under a third of max_files_per_process in all');
+is(sql(connections('"connections_per_node": 16')),
+	64, 'under a third of max_files_per_process in all');
 await_hang_up();
-my (undef, $rows, $error) = $server->psql(
-	'postgres',
-	connections('"connections_per_node": 20')
-	  . ";\n\\echo :SQLSTATE\n"
-	  . connections('"connections_per_node": 1'),
-	on_error_stop => 0);
-like($error, qr/too many open connections/, 'and no more');
-is($rows, "53000\n4", 'after which the session can connect again');
+cmp_ok(sql(connections('"connections_per_node": 20')),
+	'<', 80, 'and past that, buckets share connections');
 
 my $remembered = 'SELECT count(*) FROM queries';
 

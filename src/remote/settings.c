@@ -1,0 +1,113 @@
+/*
+ * settings.c
+ *	  The settings that nodes are given, always for one transaction only.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+
+#include "remote/settings.h"
+
+/* Not search_path: the nodes have schemas of their own. */
+static const char *const settings_that_change_results[] = {
+	"timezone",
+	"timezone_abbreviations",
+	"datestyle",
+	"intervalstyle",
+	"extra_float_digits",
+	"bytea_output",
+	"xmlbinary",
+	"xmloption",
+	"lc_monetary",
+	"lc_numeric",
+	"lc_time",
+	"default_text_search_config",
+	"array_nulls",
+	"quote_all_identifiers",
+};
+
+List *
+AddSetting(List *settings, const char *name, const char *value)
+{
+	return lappend(
+		settings,
+		makeDefElem(pstrdup(name), (Node *) makeString(pstrdup(value)), -1));
+}
+
+List *
+StandardSettings(void)
+{
+	List *settings = AddSetting(NIL, "timezone", "UTC");
+
+	settings = AddSetting(settings, "datestyle", "ISO");
+	settings = AddSetting(settings, "intervalstyle", "postgres");
+	return AddSetting(settings, "extra_float_digits", "3");
+}
+
+List *
+CallerSettings(void)
+{
+	List *settings = NIL;
+
+	for (int i = 0; i < lengthof(settings_that_change_results); i++)
+	{
+		const char *name = settings_that_change_results[i];
+
+		settings =
+			AddSetting(settings, name, GetConfigOption(name, false, false));
+	}
+	return settings;
+}
+
+/*
+ * Other date styles print a zone's abbreviation, which can be ambiguous.
+ * Setting the style alone keeps the order of day and month.
+ */
+List *
+CallerSettingsForText(void)
+{
+	List *settings = AddSetting(CallerSettings(), "datestyle", "ISO");
+
+	return AddSetting(settings, "extra_float_digits", "3");
+}
+
+char *
+SettingsSql(const List *settings)
+{
+	StringInfoData sql;
+	ListCell	  *cell;
+
+	initStringInfo(&sql);
+	appendStringInfoString(&sql, "SELECT");
+	foreach(cell, settings)
+	{
+		DefElem *setting = lfirst_node(DefElem, cell);
+
+		appendStringInfo(&sql, "%s pg_catalog.set_config(%s, %s, true)",
+						 foreach_current_index(cell) > 0 ? "," : "",
+						 quote_literal_cstr(setting->defname),
+						 quote_literal_cstr(defGetString(setting)));
+	}
+	return sql.data;
+}
+
+/*
+ * The node must find literals where we did, and must notice when we hang up.  A
+ * connection that holds a snapshot may be idle for long.  Keepalives end the
+ * session if the network is cut; on a Unix socket they are ignored.
+ */
+char *
+TransactionSettingsSql(const List *settings)
+{
+	List *all = list_copy(settings);
+
+	all = AddSetting(all, "standard_conforming_strings", "on");
+	all = AddSetting(all, "client_connection_check_interval", "50ms");
+	all = AddSetting(all, "idle_in_transaction_session_timeout", "0");
+	all = AddSetting(all, "tcp_keepalives_idle", "10");
+	all = AddSetting(all, "tcp_keepalives_interval", "5");
+	return SettingsSql(all);
+}

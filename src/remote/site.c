@@ -1,0 +1,392 @@
+/*
+ * site.c
+ *	  Giving a node's requests their connections.
+ *
+ * The first connection waits its turn in the node's budget.  Others are taken
+ * only if the budget has room, and given back as soon as someone waits.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "remote/hosts.h"
+#include "remote/site.h"
+
+/* Left for a wait event set, a probe and another node's first connection. */
+#define SPARE_DESCRIPTORS 3
+
+Conversation *
+AddConversation(Site *site, Permit *permit)
+{
+	const Login	 *login = site->login;
+	Conversation *conversation;
+
+	/* A snapshot can be imported only on the server that exported it. */
+	if (site->exporter != NULL)
+		login = LoginToSameHost(login, site->exporter->connection->conn);
+	conversation = CreateConversation(login, permit);
+	site->conversations = lappend(site->conversations, conversation);
+	site->statement->npermits++;
+	if (site->statement->shares_snapshots && site->exporter == NULL)
+		site->exporter = conversation;
+	return conversation;
+}
+
+static void
+RequeueRequest(Site *site, Conversation *conversation)
+{
+	if (conversation->request != NULL)
+		site->queued = lcons(conversation->request, site->queued);
+	conversation->request = NULL;
+}
+
+void
+DropConversation(Site *site, Conversation *conversation)
+{
+	RequeueRequest(site, conversation);
+	if (conversation == site->exporter)
+		site->exporter = NULL;
+	site->conversations = list_delete_ptr(site->conversations, conversation);
+	site->statement->npermits--;
+	site->statement->sockets_changed = true;
+	EndConversation(conversation);
+}
+
+static void
+EndRequest(Site *site, Request *request)
+{
+	request->ended_at = GetCurrentTimestamp();
+	site->statement->ended = lappend(site->statement->ended, request);
+}
+
+/* Hand back a conversation's request, if that has ended. */
+static void
+CollectRequest(Site *site, Conversation *conversation)
+{
+	if (!IsIdle(conversation) || !conversation->served)
+		return;
+	if (conversation->request != NULL)
+		EndRequest(site, conversation->request);
+	conversation->request = NULL;
+	conversation->canceled = false;
+}
+
+void
+LoseSite(Site *site, Failure *failure)
+{
+	ListCell *cell;
+
+	site->failure = failure;
+	while (site->conversations != NIL)
+	{
+		CollectRequest(site, llast(site->conversations));
+		DropConversation(site, llast(site->conversations));
+	}
+	foreach(cell, site->queued)
+	{
+		((Request *) lfirst(cell))->failure = failure;
+		EndRequest(site, lfirst(cell));
+	}
+	list_free(site->queued);
+	site->queued = NIL;
+}
+
+/*
+ * Requests that share no snapshot give their connections back by themselves.
+ * Any others that this session holds could be what our predecessors wait for.
+ */
+bool
+MayWait(const Statement *statement)
+{
+	return CountOwnPermits() == statement->npermits && !statement->reserved;
+}
+
+bool
+GiveUpWaiting(Site *site, const Permit *permit)
+{
+	const Options *options = site->statement->options;
+	BudgetUse	   use = UseOfBudget(permit);
+	TimestampTz	   now = GetCurrentTimestamp();
+	bool		   in_own_way = site->statement->shares_snapshots &&
+					  use.served_here > 0 && use.served_here == use.served;
+	int patience = MayWait(site->statement) && !in_own_way
+					   ? options->node_timeout
+					   : options->connect_timeout;
+
+	if (site->waiting_since == 0)
+		site->waiting_since = now;
+	if (use.shut_out)
+		LoseSite(site,
+				 site->refusal
+					 ? site->refusal
+					 : MakeFailure(FAILURE_BUSY,
+								   "other clients hold all its connections"));
+	else if (patience > 0 &&
+			 TimestampDifferenceExceeds(site->waiting_since, now, patience))
+		LoseSite(site,
+				 MakeFailure(FAILURE_BUSY,
+							 psprintf("no connection fell free within %g s",
+									  patience / 1000.0)));
+	return site->failure != NULL;
+}
+
+static bool
+IsUrgent(const Site *site)
+{
+	return site->queued != NIL && ((Request *) linitial(site->queued))->urgent;
+}
+
+static void
+PostponeConnecting(Site *site)
+{
+	site->connect_after =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), BUDGET_POLL_MS);
+}
+
+/* A connection that never got to work matters only if it was the last hope. */
+static void
+HandleFailure(Site *site, Conversation *conversation)
+{
+	Failure *failure = conversation->failure;
+	bool	 alone = list_length(site->conversations) == 1;
+
+	if (conversation->served && conversation->request != NULL)
+	{
+		LoseSite(site, failure);
+		return;
+	}
+	RequeueRequest(site, conversation);
+	if (failure->kind == FAILURE_BUSY && !IsUrgent(site))
+	{
+		site->refusal = failure;
+		NoteFull(conversation->permit);
+		if (alone && GiveUpWaiting(site, conversation->permit))
+			return;
+	}
+	else if (alone || conversation == site->exporter)
+	{
+		LoseSite(site, failure);
+		return;
+	}
+	else
+		site->cannot_widen = true;
+	PostponeConnecting(site);
+	DropConversation(site, conversation);
+}
+
+static void
+TakeTurn(Site *site, Conversation *conversation)
+{
+	if (TryPermits(&conversation->permit, 1) >= 0)
+	{
+		if (MayWait(site->statement) && !IsUrgent(site))
+		{
+			(void) GiveUpWaiting(site, conversation->permit);
+			return;
+		}
+		ForcePermit(conversation->permit);
+	}
+	Connect(conversation);
+}
+
+static Request *
+NextRequest(Site *site)
+{
+	Request *request = linitial(site->queued);
+
+	site->queued = list_delete_first(site->queued);
+	return request;
+}
+
+static void
+PutToWork(Site *site, Conversation *conversation)
+{
+	const char *settings_sql = site->statement->settings_sql;
+
+	/* A request that is still here has been waiting for the connection. */
+	RequeueRequest(site, conversation);
+
+	if (conversation == site->exporter && conversation->phase == PHASE_READY)
+		SendSnapshot(conversation, settings_sql, NULL);
+	else if (site->queued == NIL)
+		return;
+	else if (conversation->phase == PHASE_HOLDING)
+		SendRequest(conversation, NextRequest(site));
+	else if (site->exporter != NULL)
+		SendSnapshot(conversation, settings_sql, site->exporter->snapshot);
+	else
+		SendTransaction(conversation, settings_sql, NextRequest(site));
+}
+
+/* A snapshot's transaction has to end first; the next trimming does the rest.
+ */
+static void
+GiveBack(Site *site, Conversation *conversation)
+{
+	if (conversation->phase == PHASE_HOLDING)
+		SendRollback(conversation);
+	if (!AwaitsNode(conversation))
+		DropConversation(site, conversation);
+}
+
+static bool
+IsSpare(const Site *site, const Conversation *conversation)
+{
+	return conversation != linitial(site->conversations);
+}
+
+static void
+TendConversation(Site *site, Conversation *conversation)
+{
+	if (conversation->phase == PHASE_WAITING)
+	{
+		TakeTurn(site, conversation);
+		if (site->failure != NULL)
+			return;
+	}
+	if (conversation->served)
+		site->waiting_since = 0;
+
+	CollectRequest(site, conversation);
+	if (IsIdle(conversation) && conversation->served &&
+		IsSpare(site, conversation) &&
+		UseOfBudget(conversation->permit).waiting > 0)
+	{
+		GiveBack(site, conversation);
+		return;
+	}
+	if (IsIdle(conversation))
+		PutToWork(site, conversation);
+	if (conversation->phase == PHASE_FAILED)
+		HandleFailure(site, conversation);
+}
+
+/* Are more requests queued than connections are on their way? */
+static bool
+NeedsConnection(const Site *site)
+{
+	int		  coming = 0;
+	ListCell *cell;
+
+	if (site->conversations == NIL)
+		return site->queued != NIL;
+	if (site->cannot_widen ||
+		(site->exporter != NULL && site->exporter->snapshot == NULL))
+		return false;
+	foreach(cell, site->conversations)
+	{
+		const Conversation *conversation = lfirst(cell);
+
+		if (conversation->phase == PHASE_WAITING)
+			return false;
+		coming += conversation->request == NULL && !conversation->canceled;
+	}
+	return list_length(site->queued) > coming;
+}
+
+/* Returns NULL if no connection is to be had now. */
+static Conversation *
+AskForConnection(Site *site)
+{
+	bool		  first = site->conversations == NIL;
+	Conversation *conversation;
+	Permit		 *permit;
+
+	/* With nothing else in flight, waiting would free no descriptor. */
+	if (!(first &&
+		  (site->statement->npermits == 0 || site->statement->reserved)) &&
+		!FreeDescriptors(SPARE_DESCRIPTORS + 1))
+		return NULL;
+
+	AskForPermits(&site->login->key, 1, &permit);
+	conversation = AddConversation(site, permit);
+	if (first)
+		return conversation;
+	if (TryPermits(&permit, 1) >= 0)
+	{
+		DropConversation(site, conversation);
+		return NULL;
+	}
+	/* Were its request run elsewhere, it would be closed half made. */
+	conversation->request = NextRequest(site);
+	Connect(conversation);
+	return conversation;
+}
+
+void
+TendSite(Site *site)
+{
+	if (site->failure != NULL)
+	{
+		LoseSite(site, site->failure);
+		return;
+	}
+
+	for (int i = 0; i < list_length(site->conversations);)
+	{
+		int count = list_length(site->conversations);
+
+		TendConversation(site, list_nth(site->conversations, i));
+		/* A request may have been queued again, for an earlier one. */
+		i = list_length(site->conversations) < count ? 0 : i + 1;
+	}
+
+	while (NeedsConnection(site) &&
+		   GetCurrentTimestamp() >= site->connect_after)
+	{
+		Conversation *conversation = AskForConnection(site);
+
+		if (conversation == NULL)
+			PostponeConnecting(site);
+		else
+			TendConversation(site, conversation);
+	}
+}
+
+void
+TrimSite(Site *site)
+{
+	if (site->queued != NIL)
+		return;
+	for (int i = list_length(site->conversations) - 1; i >= 0; i--)
+	{
+		Conversation *conversation = list_nth(site->conversations, i);
+
+		if (conversation != site->exporter && conversation->request == NULL &&
+			!AwaitsNode(conversation))
+			GiveBack(site, conversation);
+	}
+}
+
+TimestampTz
+NextTending(const Site *site)
+{
+	if (site->conversations != NIL &&
+		((Conversation *) linitial(site->conversations))->phase ==
+			PHASE_WAITING)
+		return TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+										   BUDGET_POLL_MS);
+	return NeedsConnection(site) ? site->connect_after : DT_NOEND;
+}
+
+/* Hanging up on the exporter would lose the snapshot, so its query runs on. */
+void
+CancelAtSite(Site *site, Request *request)
+{
+	ListCell *cell;
+
+	foreach(cell, site->conversations)
+	{
+		Conversation *conversation = lfirst(cell);
+
+		if (conversation->request != request)
+			continue;
+		conversation->request = NULL;
+		if (conversation == site->exporter)
+			conversation->canceled = true;
+		else
+			DropConversation(site, conversation);
+		break;
+	}
+	site->queued = list_delete_ptr(site->queued, request);
+}
