@@ -58,12 +58,13 @@ typedef enum Standing
 
 typedef struct Member
 {
-	NodeIndex	node;
-	Standing	standing;
-	double		rank; /* the lowest is tried first */
-	const char *why_unfit;
-	bool		located; /* is "position" known? */
-	Position	position;
+	NodeIndex	 node;
+	const Login *login; /* or NULL */
+	Standing	 standing;
+	double		 rank; /* the lowest is tried first */
+	const char	*why_unfit;
+	bool		 located; /* is "position" known? */
+	Position	 position;
 } Member;
 
 typedef struct Family
@@ -79,7 +80,6 @@ struct Families
 	MemoryContext	context;
 	const Topology *topology;
 	const Options  *options;
-	Login		  **logins;
 	Member		   *members;  /* by NodeIndex */
 	Family		   *families; /* by the primary's NodeIndex */
 };
@@ -135,13 +135,9 @@ Locate(Families *families, List *members)
 
 	for (int i = 0; i < count; i++)
 	{
-		NodeIndex		   index = ((Member *) list_nth(members, i))->node;
-		const ClusterNode *node = &families->topology->nodes[index];
+		const Member *member = list_nth(members, i);
 
-		if (families->logins[index] == NULL)
-			families->logins[index] = LookUpLogin(node->name, node->server);
-		InitQuestion(&questions[i], families->logins[index], position_sql,
-					 NULL);
+		InitQuestion(&questions[i], member->login, position_sql, NULL);
 	}
 	AskNodes(questions, count, families->options);
 	for (int i = 0; i < count; i++)
@@ -168,15 +164,22 @@ LocateFamilies(Families *families, List *standbys)
 
 	foreach(cell, standbys)
 	{
-		Family *family = FamilyOf(families, ((Member *) lfirst(cell))->node);
-		Member *primary = family->primary;
+		const Member	  *standby = lfirst(cell);
+		Family			  *family = FamilyOf(families, standby->node);
+		Member			  *primary = family->primary;
+		const ClusterNode *node = &families->topology->nodes[primary->node];
 
 		if (family->primary_asked)
 			continue;
 		family->primary_asked = true;
 		asked = lappend(asked, family);
-		if (families->topology->nodes[primary->node].state == NODE_DOWN)
+		if (primary->login == NULL)
+			primary->login =
+				FindTableLogin(standby->login->role, node->name, node->server);
+		if (node->state == NODE_DOWN)
 			Drop(primary, "it is marked down");
+		else if (primary->login == NULL)
+			Drop(primary, "the role has no login to it");
 		else
 			to_locate = lappend(to_locate, primary);
 	}
@@ -396,7 +399,6 @@ ChooseServers(const Topology *topology, const Options *options,
 	families->context = CurrentMemoryContext;
 	families->topology = topology;
 	families->options = options;
-	families->logins = palloc(sizeof(Login *) * topology->nnodes);
 	families->members = palloc0(sizeof(Member) * topology->nnodes);
 	families->families = palloc0(sizeof(Family) * topology->nnodes);
 	pg_prng_seed(&random, options->has_seed
@@ -408,7 +410,7 @@ ChooseServers(const Topology *topology, const Options *options,
 		Member *member = &families->members[n];
 		Family *family = FamilyOf(families, n);
 
-		families->logins[n] = logins[n];
+		member->login = logins[n];
 		families->families[n].primary = member;
 		member->node = n;
 		if (logins[n] == NULL)

@@ -50,13 +50,22 @@ LoginGeneration(void)
 	return generation;
 }
 
+static bool
+BelongsToPostgresFdw(const ForeignServer *server)
+{
+	char *validator =
+		get_func_name(GetForeignDataWrapper(server->fdwid)->fdwvalidator);
+
+	return validator != NULL &&
+		   strcmp(validator, "postgres_fdw_validator") == 0;
+}
+
 /* Find a node's server, and check that the role may use it. */
 static ForeignServer *
 LookUpServer(Oid role, const char *node_name, const char *server_name)
 {
 	ForeignServer *server;
 	AclResult	   access;
-	char		  *validator;
 
 	if (server_name == NULL)
 		ereport(
@@ -75,9 +84,7 @@ LookUpServer(Oid role, const char *node_name, const char *server_name)
 	if (access != ACLCHECK_OK)
 		aclcheck_error(access, OBJECT_FOREIGN_SERVER, server->servername);
 
-	validator =
-		get_func_name(GetForeignDataWrapper(server->fdwid)->fdwvalidator);
-	if (validator == NULL || strcmp(validator, "postgres_fdw_validator") != 0)
+	if (!BelongsToPostgresFdw(server))
 		ereport(
 			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 			errmsg(
@@ -135,27 +142,20 @@ KeyOfLogin(const Login *login)
 	return (NodeKey){hash, HashOptions(login, pool, hash)};
 }
 
-Login *
-LookUpLogin(const char *node_name, const char *server_name)
+/* "looked_up_in" is the generation from before the server was looked up. */
+static Login *
+MakeLogin(Oid role, const char *node_name, const ForeignServer *server,
+		  uint64 looked_up_in)
 {
-	return LookUpLoginAs(GetUserId(), node_name, server_name);
-}
-
-/* Work out a role's login to a node, or refuse it.  Nothing is sent. */
-Login *
-LookUpLoginAs(Oid role, const char *node_name, const char *server_name)
-{
-	uint64		   looked_up_in = LoginGeneration();
-	ForeignServer *server = LookUpServer(role, node_name, server_name);
-	UserMapping	  *mapping = GetUserMapping(role, server->serverid);
-	List		  *options = list_concat(server->options, mapping->options);
-	Login		  *login = palloc(sizeof(Login));
-	bool		   has_password = false;
-	int			   count = 0;
-	ListCell	  *cell;
+	UserMapping *mapping = GetUserMapping(role, server->serverid);
+	List		*options = list_concat(server->options, mapping->options);
+	Login		*login = palloc0(sizeof(Login));
+	int			 count = 0;
+	ListCell	*cell;
 
 	login->node_name = node_name;
-	login->server_name = server_name;
+	login->server_name = server->servername;
+	login->role = role;
 	login->mapping_id = mapping->umid;
 	login->generation = looked_up_in;
 	login->keywords = palloc0(sizeof(char *) * (list_length(options) + 3));
@@ -169,7 +169,7 @@ LookUpLoginAs(Oid role, const char *node_name, const char *server_name)
 		DefElem *option = lfirst_node(DefElem, cell);
 
 		if (strcmp(option->defname, "password") == 0)
-			has_password = defGetString(option)[0] != '\0';
+			login->has_password = defGetString(option)[0] != '\0';
 
 		if (strcmp(option->defname, "password_required") == 0)
 			login->needs_password &= defGetBoolean(option);
@@ -186,8 +186,24 @@ LookUpLoginAs(Oid role, const char *node_name, const char *server_name)
 	login->keywords[count] = "client_encoding";
 	login->values[count++] = GetDatabaseEncodingName();
 	login->key = KeyOfLogin(login);
+	return login;
+}
 
-	if (login->needs_password && !has_password)
+Login *
+LookUpLogin(const char *node_name, const char *server_name)
+{
+	return LookUpLoginAs(GetUserId(), node_name, server_name);
+}
+
+Login *
+LookUpLoginAs(Oid role, const char *node_name, const char *server_name)
+{
+	uint64 looked_up_in = LoginGeneration();
+	Login *login =
+		MakeLogin(role, node_name, LookUpServer(role, node_name, server_name),
+				  looked_up_in);
+
+	if (login->needs_password && !login->has_password)
 		ereport(
 			ERROR, errcode(ERRCODE_S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED),
 			errmsg("password is required for node \"%s\"", node_name),
@@ -195,6 +211,30 @@ LookUpLoginAs(Oid role, const char *node_name, const char *server_name)
 				"A role that is not a superuser needs a password in its user mapping for server \"%s\".",
 				server_name));
 	return login;
+}
+
+static bool
+HasMapping(Oid role, Oid server)
+{
+	return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(role),
+								 ObjectIdGetDatum(server));
+}
+
+Login *
+FindTableLogin(Oid role, const char *node_name, const char *server_name)
+{
+	uint64		   looked_up_in = LoginGeneration();
+	ForeignServer *server =
+		server_name ? GetForeignServerByName(server_name, true) : NULL;
+	Login *login;
+
+	/* A mapping for PUBLIC has no role. */
+	if (server == NULL || !BelongsToPostgresFdw(server) ||
+		!(HasMapping(role, server->serverid) ||
+		  HasMapping(InvalidOid, server->serverid)))
+		return NULL;
+	login = MakeLogin(role, node_name, server, looked_up_in);
+	return login->needs_password && !login->has_password ? NULL : login;
 }
 
 /*
