@@ -10,7 +10,6 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "catalog/load.h"
@@ -144,16 +143,6 @@ LinkStandbys(ClusterNode *nodes, int count, List *upstreams)
 	pfree(up);
 }
 
-/* Its place varies: 0.1.0 lacks it, and users may have added columns since. */
-static int
-FindStandbyColumn(Relation table)
-{
-	AttrNumber number = get_attnum(RelationGetRelid(table), "standby_of");
-
-	return get_atttype(RelationGetRelid(table), number) == INT8OID ? number - 1
-																   : UNKNOWN;
-}
-
 ClusterNode *
 LoadNodes(Relation table, Snapshot snapshot, int *nnodes)
 {
@@ -163,7 +152,7 @@ LoadNodes(Relation table, Snapshot snapshot, int *nnodes)
 	int			 count = 0;
 	int			 room = 8;
 	ClusterNode *nodes = palloc(room * sizeof(ClusterNode));
-	int			 standby_of = FindStandbyColumn(table);
+	int			 standby_of = FindAddedColumn(&row, "standby_of", INT8OID);
 	List		*upstreams = NIL;
 	HeapTuple	 tuple;
 

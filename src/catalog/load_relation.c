@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
 #include "catalog/load.h"
@@ -30,6 +31,7 @@ LoadRelation(Relation table, Snapshot snapshot, const char *name)
 	if (tuple != NULL)
 	{
 		Row row = MakeRow(table);
+		int source = FindAddedColumn(&row, "source_table", REGCLASSOID);
 
 		DeformRow(&row, tuple);
 		map = palloc0(sizeof(ShardMap));
@@ -40,6 +42,8 @@ LoadRelation(Relation table, Snapshot snapshot, const char *name)
 		map->external = DatumGetBool(row.values[RELATION_EXTERNAL]);
 		map->bucket_count = Max(RowInt32(&row, RELATION_BUCKET_COUNT), 0);
 		map->colocation_group = RowString(&row, RELATION_COLOCATION_GROUP);
+		if (source != UNKNOWN && !row.nulls[source])
+			map->source_table = DatumGetObjectId(row.values[source]);
 	}
 	systable_endscan(scan);
 	return map;

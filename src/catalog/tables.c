@@ -12,6 +12,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
+#include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/acl.h"
@@ -229,6 +230,15 @@ MakeRow(Relation table)
 
 	return (Row){desc, palloc(desc->natts * sizeof(Datum)),
 				 palloc(desc->natts * sizeof(bool))};
+}
+
+int
+FindAddedColumn(const Row *row, const char *name, Oid type)
+{
+	int number = SPI_fnumber(row->desc, name);
+
+	return number > 0 && SPI_gettypeid(row->desc, number) == type ? number - 1
+																  : -1;
 }
 
 char *

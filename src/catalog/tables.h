@@ -65,6 +65,12 @@ DeformRow(Row *row, HeapTuple tuple)
 	heap_deform_tuple(tuple, row->desc, row->values, row->nulls);
 }
 
+/*
+ * The position of a column that 0.1.0 lacked, or -1.  It is not fixed, since
+ * users may have added columns of their own before they updated.
+ */
+extern int FindAddedColumn(const Row *row, const char *name, Oid type);
+
 /* A copy of a text column, or NULL. */
 extern char *RowString(const Row *row, int column);
 

@@ -114,6 +114,7 @@ typedef struct ShardMap
 	Distribution distribution;
 	bool		 external;
 	int32		 bucket_count; /* 0 unless hash */
+	Oid			 source_table; /* or InvalidOid */
 
 	int					  npartitions;
 	const ShardPartition *partitions;
