@@ -3,10 +3,32 @@
 -- they show no more than the tables would.
 --
 
+-- A function, since a view would need a grant that existing roles lack.  A
+-- parsed body needs no search_path, and so can be inlined.
+CREATE FUNCTION scheduler._copies()
+RETURNS TABLE (relation_id bigint, shard_id bigint, node_id bigint, healthy boolean)
+LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+	SELECT p.relation_id, p.shard_id, p.node_id, p.healthy FROM scheduler.replicas p
+	UNION ALL
+	SELECT p.relation_id, p.shard_id, s.standby, p.healthy
+	FROM (WITH RECURSIVE chain (standby, top) AS (
+			  SELECT n.node_id, top.node_id FROM scheduler.nodes n
+			  JOIN scheduler.nodes top ON top.node_id = n.standby_of AND top.standby_of IS NULL
+			  UNION ALL
+			  SELECT n.node_id, c.top FROM chain c JOIN scheduler.nodes n ON n.standby_of = c.standby)
+		  SELECT * FROM chain) s
+	JOIN scheduler.replicas p ON p.node_id = s.top
+	WHERE NOT EXISTS (SELECT FROM scheduler.replicas own
+					  WHERE (own.relation_id, own.shard_id, own.node_id) = (p.relation_id, p.shard_id, s.standby));
+END;
+
+COMMENT ON FUNCTION scheduler._copies IS 'internal: the replicas, and those that standbys hold through their primaries';
+
 CREATE OR REPLACE VIEW scheduler.shard_placements WITH (security_invoker) AS
 SELECT r.name AS relation, s.shard_id, s.partition_name, s.bucket, s.bytes, s.row_count, s.path,
 	   n.node_id, n.name AS node, n.host, n.port, n.location, n.state, p.healthy
-FROM scheduler.replicas p
+FROM scheduler._copies() p
 JOIN scheduler.shards s USING (relation_id, shard_id)
 JOIN scheduler.relations r USING (relation_id)
 JOIN scheduler.nodes n USING (node_id);
@@ -22,7 +44,7 @@ SELECT n.node_id, n.name AS node, n.host, n.port, n.role, n.state, n.location, n
 FROM scheduler.nodes n
 LEFT JOIN (SELECT node_id, count(DISTINCT relation_id) AS relation_count, count(*) AS replica_count,
 				  count(*) FILTER (WHERE NOT p.healthy) AS unhealthy_count, sum(s.bytes) AS bytes
-		   FROM scheduler.replicas p JOIN scheduler.shards s USING (relation_id, shard_id)
+		   FROM scheduler._copies() p JOIN scheduler.shards s USING (relation_id, shard_id)
 		   GROUP BY node_id) held USING (node_id);
 
 COMMENT ON VIEW scheduler.node_summary IS 'one row per node, with what it stores';
@@ -30,7 +52,7 @@ COMMENT ON VIEW scheduler.node_summary IS 'one row per node, with what it stores
 CREATE OR REPLACE VIEW scheduler.problems (problem, relation, shard_id, bucket, node, detail)
 WITH (security_invoker) AS
 WITH stored AS NOT MATERIALIZED (
-	SELECT r.relation_id, r.name AS relation, r.distribution, r.colocation_group, s.shard_id, s.bucket,
+	SELECT r.relation_id, r.name AS relation, r.distribution, r.colocation_group, s.shard_id, s.bucket, s.path,
 		   coalesce(s.bucket_count, r.bucket_count) AS bucket_count
 	FROM scheduler.relations r JOIN scheduler.shards s USING (relation_id)
 	WHERE NOT r.external),
@@ -39,7 +61,7 @@ copies AS NOT MATERIALIZED (
 		   split_part(n.location, '/', 1) AS zone,
 		   p.healthy AND n.state = 'active' AS usable,
 		   p.healthy AND n.state <> 'down' AS intact
-	FROM scheduler.replicas p JOIN scheduler.nodes n USING (node_id)),
+	FROM scheduler._copies() p JOIN scheduler.nodes n USING (node_id)),
 spread AS (
 	SELECT s.relation_id, s.relation, s.shard_id, s.bucket,
 		   count(*) FILTER (WHERE c.usable) AS usable,
@@ -57,10 +79,12 @@ spread AS (
 replicated AS MATERIALIZED (
 	SELECT relation_id, relation, count(*) AS shards FROM stored
 	WHERE distribution = 'replicated' GROUP BY relation_id, relation),
--- Shards that a bucketed fragment may have to read on one node.
+-- Shards that a bucketed fragment may have to read on one node.  Outside a
+-- colocation group, engines lay out each partition's tablets on their own, and
+-- never read two partitions by bucket.  Tablets are the shards without a path.
 bucketed AS NOT MATERIALIZED (
 	SELECT s.*, CASE WHEN colocation_group IS NULL THEN relation_id END AS alone
-	FROM stored s WHERE bucket IS NOT NULL)
+	FROM stored s WHERE bucket IS NOT NULL AND (colocation_group IS NOT NULL OR path IS NOT NULL))
 
 SELECT 'no active node', NULL::text, NULL::bigint, NULL::integer, NULL::text,
 	   'No storage or compute node is active.'
@@ -130,8 +154,22 @@ SELECT 'mixed bucket counts', min(r.name), NULL, NULL, NULL,
 			  min(coalesce(s.bucket_count, r.bucket_count)), max(coalesce(s.bucket_count, r.bucket_count)),
 			  ' in colocation group "' || r.colocation_group || '"')
 FROM scheduler.relations r LEFT JOIN scheduler.shards s USING (relation_id)
+WHERE r.colocation_group IS NOT NULL OR s.path IS NOT NULL
 GROUP BY r.colocation_group, CASE WHEN r.colocation_group IS NULL THEN r.relation_id END
 HAVING min(coalesce(s.bucket_count, r.bucket_count)) < max(coalesce(s.bucket_count, r.bucket_count))
+
+UNION ALL
+SELECT 'hand-made copy', r.name, s.shard_id, s.bucket, n.name,
+	   format('Writes to table %s do not reach this copy.', r.source_table)
+FROM scheduler.relations r
+JOIN scheduler.shards s USING (relation_id)
+JOIN scheduler.replicas p USING (relation_id, shard_id)
+JOIN scheduler.nodes n USING (node_id)
+WHERE r.source_table IS NOT NULL AND n.standby_of IS NULL AND NOT EXISTS (
+	SELECT FROM (SELECT o.relation_id, l.path, l.server
+				 FROM scheduler.relations o, scheduler._leaves(o.source_table) l
+				 WHERE o.source_table IS NOT NULL OFFSET 0) written
+	WHERE (written.relation_id, written.path, written.server) = (r.relation_id, s.path, n.server))
 
 UNION ALL
 SELECT 'cache disabled', NULL, NULL, NULL, NULL,
