@@ -48,3 +48,8 @@ UPDATE nodes SET host = 'a', port = 1, exchange_port = 2;
 CALL layout('t', 'A', '{5}');
 SELECT document -> 'version', jsonb_array_elements(document -> 'fragments')
 FROM schedule(:'gather', '{"query_id": "00000000-0000-0000-0000-000000000000"}') document;
+
+-- made-up splits get no verdict, and a measured deviation does
+SELECT substring(explain(plan_of(fragment(exchange('hash', 1), '{"task_rows_mean": 2e6, "task_rows_stddev": 3e6}'),
+								 fragment(scan('absent'), '{"task_rows_mean": 2e6, "task_rows_stddev": 1e5}')),
+						 '{"assume_relations": true}') FROM '\nThe load.*');

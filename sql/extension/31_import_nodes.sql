@@ -2,9 +2,10 @@
 -- Nodes from the engines' own listings.
 --
 
-CREATE OR REPLACE FUNCTION scheduler._read_nodes(text text)
+CREATE FUNCTION scheduler._read_nodes(text text)
 RETURNS TABLE (line integer, node_id bigint, name text, host text, port integer,
-			   exchange_port integer, role text, state text, cores integer, location text)
+			   exchange_port integer, role text, state text, cores integer, location text,
+			   label text, shows_blacklisting boolean)
 AS 'MODULE_PATHNAME', 'scheduler_read_nodes'
 LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 
@@ -47,10 +48,10 @@ BEGIN
 		END IF;
 
 		IF stored.name IS NULL THEN
-			INSERT INTO scheduler.nodes (node_id, name, host, port, exchange_port, role, state, cores, location)
+			INSERT INTO scheduler.nodes (node_id, name, host, port, exchange_port, role, state, cores, location, labels)
 			VALUES (coalesce(listed.node_id, scheduler._next_node_id()), listed.name, listed.host,
 					listed.port, listed.exchange_port, coalesce(listed.role, 'storage'), listed.state,
-					listed.cores, listed.location);
+					listed.cores, listed.location, array_remove(ARRAY[listed.label], NULL));
 			CONTINUE;
 		END IF;
 
@@ -63,14 +64,19 @@ BEGIN
 		node.role := coalesce(listed.role, nullif(stored.role, 'coordinator'), 'storage');
 		node.cores := coalesce(listed.cores, stored.cores);
 		node.location := coalesce(listed.location, stored.location);
-		IF (stored.state, listed.state) <> ('blacklisted', 'active') THEN
+		IF listed.shows_blacklisting OR (stored.state, listed.state) <> ('blacklisted', 'active') THEN
 			node.state := listed.state;
+		END IF;
+		IF listed.label IS NOT NULL AND listed.label <> ALL (stored.labels) THEN
+			node.labels := listed.label || ARRAY(
+				SELECT label FROM unnest(stored.labels) label
+				WHERE NOT starts_with(label, split_part(listed.label, ':', 1) || ':'));
 		END IF;
 
 		UPDATE scheduler.nodes n
-		SET (node_id, host, port, exchange_port, role, state, cores, location) =
+		SET (node_id, host, port, exchange_port, role, state, cores, location, labels) =
 			(node.node_id, node.host, node.port, node.exchange_port, node.role, node.state,
-			 node.cores, node.location)
+			 node.cores, node.location, node.labels)
 		WHERE n.node_id = stored.node_id AND node IS DISTINCT FROM stored;
 	END LOOP;
 	RETURN total;

@@ -2,10 +2,14 @@
 -- Shards and replicas from StarRocks' listings of tablets.
 --
 
-CREATE OR REPLACE FUNCTION scheduler._read_tablets(text text,
+-- Finds one partition among many.  The name itself may be too long for a key.
+CREATE INDEX shards_partition_idx ON scheduler.shards (pg_catalog.hashtext(partition_name), relation_id)
+	WHERE partition_name IS NOT NULL;
+
+CREATE FUNCTION scheduler._read_tablets(text text,
 	OUT shard_ids bigint[], OUT bytes bigint[], OUT row_counts bigint[],
 	OUT replica_shard_ids bigint[], OUT node_ids bigint[], OUT healthy boolean[], OUT lines bigint[],
-	OUT last_line integer)
+	OUT last_line integer, OUT partition_ids bigint[], OUT all_cached boolean)
 AS 'MODULE_PATHNAME', 'scheduler_read_tablets'
 LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 
@@ -30,7 +34,7 @@ BEGIN
 		target.bucket_count := (scheduler._relation(colocate_with)).bucket_count;
 	END IF;
 
-	keeps_others := partition_name IS NOT NULL AND EXISTS (
+	keeps_others := partition_name IS NOT NULL AND target.distribution = 'hash' AND EXISTS (
 		SELECT FROM scheduler.shards s
 		WHERE s.relation_id = target.relation_id AND s.bucket IS NOT NULL
 		  AND s.partition_name IS DISTINCT FROM _relation_for_import.partition_name);
@@ -53,8 +57,22 @@ $$;
 
 COMMENT ON FUNCTION scheduler._relation_for_import IS 'internal: the row that a relation is to have after an import';
 
+-- Does a listing agree with the bucket count given for it?  Where it tells
+-- partitions apart, some may have other counts, but not in a colocation group.
+CREATE FUNCTION scheduler._fits_buckets(
+	partition_ids bigint[], bucket_count integer, one_partition boolean, colocated boolean)
+RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+	SELECT CASE WHEN colocated THEN bool_and(fits) ELSE bool_or(fits) END
+	FROM (SELECT CASE WHEN id IS NULL AND NOT one_partition THEN count(*) % bucket_count = 0
+					  ELSE count(*) = bucket_count END
+		  FROM unnest(partition_ids) id GROUP BY id) part(fits)
+$$;
+
+COMMENT ON FUNCTION scheduler._fits_buckets IS 'internal: whether listed tablets, given by partition, fill a number of buckets';
+
 -- Only rows that differ are written, so importing the same text changes nothing.
--- Nested loops are off because a cached plan takes every array to be short.
+-- Nested loops are off because a cached plan takes every array to be short, and
+-- sequential scans because it takes the tables to be as small as they were.
 CREATE OR REPLACE FUNCTION scheduler.import_shards(
 	relation text,
 	text text,
@@ -62,7 +80,7 @@ CREATE OR REPLACE FUNCTION scheduler.import_shards(
 	partition_name text DEFAULT NULL,
 	colocate_with text DEFAULT NULL)
 RETURNS integer LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
+SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET enable_seqscan = off SET jit = off AS $$
 #variable_conflict use_column
 DECLARE
 	listed record;
@@ -89,11 +107,19 @@ BEGIN
 			HINT = 'Import the output of SHOW BACKENDS with import_nodes first.';
 	END IF;
 
+	IF part IS NOT NULL AND listed.partition_ids[1] <> ANY (listed.partition_ids) THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('the text lists several partitions, not just "%s"', part),
+			HINT = 'Leave partition_name out, and they are named by their ids.';
+	END IF;
+
 	target := scheduler._relation_for_import(relation, buckets, part, colocate_with);
+	target.external := target.external OR listed.all_cached;
 	IF target.colocation_group IS NOT NULL THEN
 		buckets := coalesce(target.bucket_count, buckets);
 	END IF;
-	IF total % buckets <> 0 OR (part IS NOT NULL AND total <> buckets) THEN
+	IF NOT scheduler._fits_buckets(listed.partition_ids, buckets, part IS NOT NULL,
+								   target.colocation_group IS NOT NULL) THEN
 		RAISE data_exception USING
 			MESSAGE = format('the %s tablets up to line %s do not fit %s buckets',
 							 total, listed.last_line, buckets),
@@ -101,57 +127,70 @@ BEGIN
 			HINT = 'Check that the text is whole. Import partitions one at a time if their bucket counts differ.';
 	END IF;
 
-	DELETE FROM scheduler.shards s
-	WHERE relation_id = target.relation_id AND (part IS NULL OR partition_name = part)
-	  AND NOT EXISTS (SELECT FROM unnest(listed.shard_ids) id WHERE id = s.shard_id);
+	IF part IS NULL THEN
+		DELETE FROM scheduler.shards s WHERE relation_id = target.relation_id
+		AND NOT EXISTS (SELECT FROM unnest(listed.shard_ids) id WHERE id = s.shard_id);
+	ELSE
+		DELETE FROM scheduler.shards s WHERE relation_id = target.relation_id
+		AND hashtext(partition_name) = hashtext(part) AND partition_name = part
+		AND NOT EXISTS (SELECT FROM unnest(listed.shard_ids) id WHERE id = s.shard_id);
+	END IF;
 
 	-- One statement, so that shards and relation are checked once both have changed.
-	WITH shard AS MATERIALIZED (
-		SELECT shard_id, (rank - 1) % buckets AS bucket, nullif(buckets, target.bucket_count) AS bucket_count,
-			   bytes, row_count
-		FROM unnest(listed.shard_ids, listed.bytes, listed.row_counts)
-			 WITH ORDINALITY l (shard_id, bytes, row_count, rank)
+	WITH ranked AS (
+		SELECT *, row_number() OVER (PARTITION BY partition_id ORDER BY shard_id) - 1 AS rank,
+			   CASE WHEN partition_id IS NULL OR buckets IS NULL THEN buckets
+					ELSE count(*) OVER (PARTITION BY partition_id) END AS width
+		FROM unnest(listed.shard_ids, listed.partition_ids, listed.bytes, listed.row_counts)
+			 l (shard_id, partition_id, bytes, row_count)
+	), stored AS (
+		SELECT * FROM scheduler.shards WHERE relation_id = target.relation_id AND shard_id = ANY (listed.shard_ids)
+	), shard AS MATERIALIZED (
+		SELECT s.shard_id IS NULL AS is_new, l.shard_id, coalesce(part, l.partition_id::text) AS partition_name,
+			   l.rank % l.width AS bucket, nullif(l.width, target.bucket_count) AS bucket_count,
+			   coalesce(l.bytes, s.bytes) AS bytes, coalesce(l.row_count, s.row_count) AS row_count
+		FROM ranked l LEFT JOIN stored s USING (shard_id)
 	), changed_relation AS (
 		UPDATE scheduler.relations r
-		SET (distribution, bucket_count, colocation_group) =
-			(target.distribution, target.bucket_count, target.colocation_group)
+		SET (distribution, external, bucket_count, colocation_group) =
+			(target.distribution, target.external, target.bucket_count, target.colocation_group)
 		WHERE relation_id = target.relation_id AND r IS DISTINCT FROM target
 	), changed AS (
 		UPDATE scheduler.shards s
 		SET (partition_name, bucket, bucket_count, bytes, row_count) =
-			(part, l.bucket, l.bucket_count, coalesce(l.bytes, s.bytes), coalesce(l.row_count, s.row_count))
+			(l.partition_name, l.bucket, l.bucket_count, l.bytes, l.row_count)
 		FROM shard l
-		WHERE s.relation_id = target.relation_id AND s.shard_id = l.shard_id
+		WHERE s.relation_id = target.relation_id AND s.shard_id = ANY (listed.shard_ids) AND s.shard_id = l.shard_id
 		  AND (s.partition_name, s.bucket, s.bucket_count, s.bytes, s.row_count) IS DISTINCT FROM
-			  (part, l.bucket, l.bucket_count, coalesce(l.bytes, s.bytes), coalesce(l.row_count, s.row_count))
+			  (l.partition_name, l.bucket, l.bucket_count, l.bytes, l.row_count)
 	)
 	INSERT INTO scheduler.shards (relation_id, shard_id, partition_name, bucket, bucket_count, bytes, row_count)
-	SELECT target.relation_id, shard_id, part, bucket, bucket_count, bytes, row_count FROM shard l
-	WHERE NOT EXISTS (SELECT FROM scheduler.shards s
-					  WHERE s.relation_id = target.relation_id AND s.shard_id = l.shard_id);
+	SELECT target.relation_id, shard_id, partition_name, bucket, bucket_count, bytes, row_count
+	FROM shard WHERE is_new;
 
 	WITH difference AS MATERIALIZED (
 		SELECT shard_id, node_id, p.healthy AS was, l.healthy
 		FROM (SELECT unnest(listed.replica_shard_ids) AS shard_id, unnest(listed.node_ids) AS node_id,
 					 unnest(listed.healthy) AS healthy) l
 		FULL JOIN (SELECT * FROM scheduler.replicas
-				   WHERE relation_id = target.relation_id
-					 AND shard_id IN (SELECT unnest(listed.shard_ids))) p USING (shard_id, node_id)
+				   WHERE relation_id = target.relation_id AND shard_id = ANY (listed.shard_ids)) p USING (shard_id, node_id)
 		WHERE p.healthy IS DISTINCT FROM l.healthy
 	), gone AS (
 		DELETE FROM scheduler.replicas p USING difference d
-		WHERE d.healthy IS NULL
+		WHERE d.healthy IS NULL AND p.shard_id = ANY (listed.shard_ids)
 		  AND (p.relation_id, p.shard_id, p.node_id) = (target.relation_id, d.shard_id, d.node_id)
 	), changed AS (
 		UPDATE scheduler.replicas p SET healthy = d.healthy FROM difference d
-		WHERE d.healthy <> d.was
+		WHERE d.healthy <> d.was AND p.shard_id = ANY (listed.shard_ids)
 		  AND (p.relation_id, p.shard_id, p.node_id) = (target.relation_id, d.shard_id, d.node_id)
 	)
 	INSERT INTO scheduler.replicas (relation_id, shard_id, node_id, healthy)
 	SELECT target.relation_id, shard_id, node_id, healthy FROM difference WHERE was IS NULL;
 
-	IF part IS NOT NULL AND target.distribution = 'hash' AND EXISTS (
-		SELECT FROM scheduler.shards WHERE relation_id = target.relation_id AND bucket IS NULL)
+	-- One shard stands for the other partitions: a mixture among them was reported when it arose.
+	IF part IS NOT NULL AND target.distribution = 'hash' AND (buckets IS NULL OR (
+		SELECT bucket IS NULL FROM scheduler.shards
+		WHERE relation_id = target.relation_id AND partition_name IS DISTINCT FROM part ORDER BY shard_id LIMIT 1))
 	THEN
 		RAISE WARNING USING
 			MESSAGE = format('only some partitions of relation "%s" have buckets', relation),

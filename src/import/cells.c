@@ -10,9 +10,7 @@
 #include "utils/builtins.h"
 
 #include "import/cells.h"
-
-/* Each is 1024 times the one before, as in StarRocks. */
-static const char size_units[] = "KMGTP";
+#include "import/quantities.h"
 
 int
 errcell(const ListingRow *row, int column, const char *expected)
@@ -33,53 +31,27 @@ RequiredCell(const ListingRow *row, int column)
 	return row->values[column];
 }
 
+/* What the engines print for an unknown number or size: "-1", "-1.000 B". */
+static bool
+IsMinusOne(const char *s)
+{
+	s = After(s, "-1");
+	if (After(s, "."))
+		s += 1 + strspn(s + 1, "0");
+	s = SkipBlanks(s);
+	return s && (*s == '\0' || pg_strcasecmp(s, "B") == 0);
+}
+
 /* Returns NULL if the column is absent, or its cell holds no value. */
 const char *
 OptionalCell(const ListingRow *row, int column)
 {
 	const char *s = row->values[column];
 
-	if (s == NULL || *s == '\0' || strcmp(s, "-1") == 0 ||
-		strcmp(s, "-1.0") == 0 || strcmp(s, "\\N") == 0 ||
-		pg_strcasecmp(s, "NULL") == 0 || pg_strcasecmp(s, "N/A") == 0)
+	if (s == NULL || *s == '\0' || IsMinusOne(s) || strcmp(s, "\\N") == 0 ||
+		pg_strcasecmp(s, "NULL") == 0 || pg_strcasecmp(s, "<null>") == 0 ||
+		pg_strcasecmp(s, "N/A") == 0)
 		return NULL;
-	return s;
-}
-
-/* Scans "1.5" or "1,5", but not "1,500", which could mean two things. */
-static const char *
-ScanFraction(const char *s, double *value, int *decimals)
-{
-	int64		whole = 0;
-	int64		fraction;
-	const char *end;
-
-	s = ScanInt64(s, &whole);
-	*value = (double) whole;
-	*decimals = 0;
-	if (s == NULL || (*s != '.' && *s != ','))
-		return s;
-	end = ScanInt64(s + 1, &fraction);
-	if (end == NULL || (*s == ',' && end - s == 4))
-		return NULL;
-	*decimals = (int) (end - s - 1);
-	*value += (double) fraction / pow(10, *decimals);
-	return end;
-}
-
-/* Also scans "1.5E+03"; sets *exact if the digits reach down to the units. */
-static const char *
-ScanReal(const char *s, double *value, bool *exact)
-{
-	int			decimals;
-	int			exponent = 0;
-	const char *mark;
-
-	s = ScanFraction(s, value, &decimals);
-	if ((mark = AfterAnyCase(s, "E")))
-		s = ScanInt(*mark == '+' ? mark + 1 : mark, &exponent);
-	*value *= pow(10, exponent);
-	*exact = decimals >= exponent;
 	return s;
 }
 
@@ -146,21 +118,13 @@ int64
 SizeCell(const ListingRow *row, int column)
 {
 	const char *s = OptionalCell(row, column);
-	const char *unit;
 	int64		bytes = NO_NUMBER;
 	double		size;
-	bool		exact;
 
 	if (s == NULL || ParseWholeNumber(s, &bytes))
 		return bytes;
-	s = SkipBlanks(ScanReal(s, &size, &exact));
-	if (s && *s && (unit = strchr(size_units, pg_ascii_toupper(*s))))
-	{
-		size = ldexp(size, 10 * (int) (unit - size_units + 1));
-		s += s[1] == 'i' ? 2 : 1;
-	}
-	if (s == NULL ||
-		(*s && pg_strcasecmp(s, "B") != 0 && pg_strcasecmp(s, "Bytes") != 0))
+	s = ScanSize(s, &size);
+	if (s == NULL || *s)
 		ereport(ERROR, errcell(row, column, "a size"),
 				errhint("Sizes look like 784, 784 B or 1.5 GB."));
 	size = rint(size);
@@ -177,4 +141,11 @@ BooleanCell(const ListingRow *row, int column)
 	if (!parse_bool(RequiredCell(row, column), &value))
 		ereport(ERROR, errcell(row, column, "true or false"));
 	return value;
+}
+
+/* False where there is no value. */
+bool
+IsSet(const ListingRow *row, int column)
+{
+	return OptionalCell(row, column) && BooleanCell(row, column);
 }

@@ -16,6 +16,7 @@ extern int64	   IdCell(const ListingRow *row, int column);
 extern int64	   NumberCell(const ListingRow *row, int column, int64 max);
 extern int64	   SizeCell(const ListingRow *row, int column);
 extern bool		   BooleanCell(const ListingRow *row, int column);
+extern bool		   IsSet(const ListingRow *row, int column);
 
 /* Supplies the SQLSTATE and the message inside an ereport(ERROR, ...). */
 extern int errcell(const ListingRow *row, int column, const char *expected);

@@ -19,7 +19,7 @@ IsRule(const char *s)
 	return s[strspn(s, "+-|:= \t")] == '\0' && strstr(s, "--") != NULL;
 }
 
-/* The line before a row printed vertically, by mysql or by Trino's CLI. */
+/* The line before a row printed vertically, by mysql, mycli or Trino's CLI. */
 bool
 IsRecordMark(const char *s)
 {
@@ -27,7 +27,7 @@ IsRecordMark(const char *s)
 
 	s = SkipBlanks(s);
 	if (*s == '*')
-		return AfterAnyCase(ScanInt(SkipBlanks(s + strspn(s, "*")), &row),
+		return AfterAnyCase(ScanInt(SkipBlanks(s + strspn(s, "*[")), &row),
 							". row") != NULL;
 	return AfterAnyCase(s, "-[ RECORD ") != NULL;
 }
@@ -44,7 +44,7 @@ IsTrailer(const char *s)
 		   After(ScanInt(After(s, "Query "), &rows), "_");
 }
 
-/* "mysql> ...", "MySQL [db]> ..." or "trino:schema> ...". */
+/* "mysql>", "MySQL [db]>", "MySQL user@host:db>" or "trino:schema>". */
 bool
 IsPrompt(const char *s)
 {
@@ -54,6 +54,8 @@ IsPrompt(const char *s)
 	s += strcspn(s, " \t,;|>");
 	if (After(s, " ["))
 		s = Beyond(s, "]");
+	else if (*s == ' ' && s[1 + strcspn(s + 1, " \t,;|>@")] == '@')
+		s += 1 + strcspn(s + 1, " \t,;|>");
 	return After(s, ">") != NULL;
 }
 
@@ -82,10 +84,11 @@ Unquote(char *s, char *to)
 static char *
 AfterColumnName(const char *s)
 {
-	char *value = AfterAnyCase(s, "Explain String:");
+	char *end = AfterAnyCase(s, "Explain String");
 
-	return value ? value
-				 : After(SkipBlanks(AfterAnyCase(s, "Query Plan")), "|");
+	if (After(end, ":"))
+		return end + 1;
+	return After(SkipBlanks(end ? end : AfterAnyCase(s, "Query Plan")), "|");
 }
 
 /* Scans past whatever a client may put before a line of a plan. */
@@ -98,6 +101,27 @@ SkipColumnFrame(const char *s)
 	else if (*s == '|' || *s == '"')
 		s++;
 	return SkipBlanks(s);
+}
+
+/*
+ * Takes a line that should span the whole result.  A pager drops what lies past
+ * the edge of the screen, and later versions of less mark the place with ">".
+ * Any name or number might have lost its end there.
+ */
+void
+CheckRightEdge(const char *s, int line, bool boxed)
+{
+	const char *end = s + strlen(s);
+
+	while (end > s && isspace((unsigned char) end[-1]))
+		end--;
+	if (end > s && (end[-1] == '>' || (boxed && end[-1] != '|')))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+			errmsg("line %d was cut at the edge of the screen, as by a pager",
+				   line),
+			errhint(
+				"Turn the pager off, or send the output to a file, and copy it again."));
 }
 
 /* Only the outer bars go, since StarRocks draws its trees with bars too. */
@@ -176,6 +200,9 @@ UnwrapColumn(TextLines *text, bool row_per_line)
 {
 	char *first = SkipBlanks(text->lines[0].text);
 
+	if (text->count > 1)
+		CheckRightEdge(first, text->lines[0].number,
+					   row_per_line && *first == '|');
 	if (AfterColumnName(first))
 		UnwrapVertical(text, row_per_line);
 	else if (*first == '|')

@@ -11,6 +11,7 @@ extern bool	 IsRule(const char *s);
 extern bool	 IsRecordMark(const char *s);
 extern bool	 IsTrailer(const char *s);
 extern bool	 IsPrompt(const char *s);
+extern void	 CheckRightEdge(const char *s, int line, bool boxed);
 extern char *Unquote(char *s, char *to);
 
 extern char *SkipColumnFrame(const char *s);

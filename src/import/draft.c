@@ -142,6 +142,7 @@ WriteScanMembers(JsonWriter *json, const DraftOperator *scan)
 		return;
 	}
 	WriteKnownString(json, "relation", scan->relation);
+	WriteFlag(json, "external", scan->external);
 	WriteKnownCount(json, "bucket_count", scan->bucket_count);
 	WriteList(json, "partitions", scan->partitions);
 	WriteList(json, "buckets", scan->buckets);
@@ -197,6 +198,11 @@ WriteFragment(JsonWriter *json, const DraftFragment *fragment)
 	WriteKnownCount(json, "partition_count", fragment->partition_count);
 	WriteKnownCount(json, "bucket_count", fragment->bucket_count);
 	WriteFlag(json, "per_driver", fragment->per_driver);
+	if (fragment->task_rows_mean > 0)
+	{
+		WriteJsonReal(json, "task_rows_mean", fragment->task_rows_mean);
+		WriteJsonReal(json, "task_rows_stddev", fragment->task_rows_stddev);
+	}
 	WriteOperator(json, "root", fragment->root);
 	EndJsonObject(json);
 }

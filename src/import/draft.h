@@ -13,6 +13,8 @@
 #include "utils/hsearch.h"
 #include "utils/jsonb.h"
 
+#include "import/measurement.h"
+
 typedef enum DraftKind
 {
 	DRAFT_OTHER,
@@ -44,11 +46,15 @@ typedef struct DraftOperator
 	bool		colocated;
 
 	const char *relation; /* NULL: the scan has no splits */
+	bool		external;
+	bool		in_colocation_group; /* not a member */
 	int			bucket_count;
 	List	   *partitions; /* names */
 	List	   *buckets;	/* integers */
 	int64	   *shards;		/* NULL unless the scan is narrowed to these */
 	int			shard_count;
+
+	Measurement *measured; /* or NULL */
 } DraftOperator;
 
 typedef struct DraftPlan
@@ -56,6 +62,7 @@ typedef struct DraftPlan
 	const char *engine;
 	List	   *fragments;
 	int			operator_count;
+	List	   *measurements;
 } DraftPlan;
 
 typedef struct DraftFragment
@@ -72,6 +79,12 @@ typedef struct DraftFragment
 	DraftOperator *root;
 	List		  *operators; /* all of them, each before its inputs */
 	const char	  *output;	  /* the type of the exchange that reads it */
+
+	double		task_rows_mean;
+	double		task_rows_stddev;
+	List	   *measured;  /* Measurements of it as a whole, or of its tasks */
+	const char *input_key; /* the columns that rows are hashed by, or NULL */
+	const char *output_key;
 } DraftFragment;
 
 extern DraftFragment *AddDraftFragment(DraftPlan *plan, int id, int line);

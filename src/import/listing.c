@@ -180,7 +180,10 @@ CheckBoxIsClosed(const Listing *listing, int next_borders)
 static void
 BeginTable(Listing *listing, char *header, char separator)
 {
-	CheckBoxIsClosed(listing, *SkipBlanks(header) == '|');
+	bool boxed = *SkipBlanks(header) == '|';
+
+	CheckRightEdge(header, listing->row.line, boxed);
+	CheckBoxIsClosed(listing, boxed);
 	SplitCells(listing, header, separator, false);
 	for (int i = 0; i < listing->cell_count; i++)
 	{

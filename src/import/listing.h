@@ -7,7 +7,7 @@
 
 #include "import/text.h"
 
-#define MAX_LISTING_COLUMNS 16
+#define MAX_LISTING_COLUMNS 24
 
 /* What NextListingRow leaves for its caller */
 typedef struct ListingRow

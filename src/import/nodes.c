@@ -22,6 +22,12 @@ enum
 	CLUSTER_DECOMMISSIONED,
 	CPU_CORES,
 	LOCATION,
+	WAREHOUSE_NAME,
+
+	/* Doris, besides those */
+	NODE_ROLE,
+	TAG,
+	STATUS,
 
 	/* Trino and Presto */
 	NODE_ID,
@@ -42,6 +48,10 @@ static const char *const column_names[] = {
 	[CLUSTER_DECOMMISSIONED] = "ClusterDecommissioned",
 	[CPU_CORES] = "CpuCores",
 	[LOCATION] = "Location",
+	[WAREHOUSE_NAME] = "WarehouseName",
+	[NODE_ROLE] = "NodeRole",
+	[TAG] = "Tag",
+	[STATUS] = "Status",
 	[NODE_ID] = "node_id",
 	[HTTP_URI] = "http_uri",
 	[COORDINATOR] = "coordinator",
@@ -65,10 +75,33 @@ PositiveCell(const ListingRow *row, int column, int max)
 	return number > 0 ? number : NO_NUMBER;
 }
 
-static bool
-IsSet(const ListingRow *row, int column)
+/* Scans to the value of a member, in a cell that holds a flat JSON object. */
+static const char *
+JsonCellMember(const ListingRow *row, int column, const char *quoted_key)
 {
-	return OptionalCell(row, column) && BooleanCell(row, column);
+	const char *s = Beyond(OptionalCell(row, column), quoted_key);
+
+	return SkipBlanks(After(SkipBlanks(s), ":"));
+}
+
+/* Doris has one listing for all its backends, with more columns to tell them.
+ */
+static void
+ReadDorisColumns(const ListingRow *row, ListedNode *node)
+{
+	const char *disabled = JsonCellMember(row, STATUS, "\"isQueryDisabled\"");
+	const char *tag = JsonCellMember(row, TAG, "\"compute_group_name\"");
+
+	if (tag == NULL)
+		tag = JsonCellMember(row, TAG, "\"location\"");
+	if ((tag = After(tag, "\"")))
+		node->label = psprintf("tag:%s", pnstrdup(tag, strcspn(tag, "\"")));
+	if (AfterAnyCase(OptionalCell(row, NODE_ROLE), "computation"))
+		node->role = "compute";
+
+	node->shows_blacklisting = disabled != NULL;
+	if (AfterAnyCase(disabled, "true") && strcmp(node->state, "active") == 0)
+		node->state = "blacklisted";
 }
 
 static void
@@ -86,6 +119,8 @@ ReadBackend(const ListingRow *row, ListedNode *node)
 	node->exchange_port = PositiveCell(row, BRPC_PORT, PG_UINT16_MAX);
 	node->cores = PositiveCell(row, CPU_CORES, PG_INT32_MAX);
 	node->location = OptionalCell(row, LOCATION);
+	if (OptionalCell(row, WAREHOUSE_NAME))
+		node->label = psprintf("warehouse:%s", row->values[WAREHOUSE_NAME]);
 
 	if (!BooleanCell(row, ALIVE))
 		node->state = "down";
@@ -94,6 +129,7 @@ ReadBackend(const ListingRow *row, ListedNode *node)
 		node->state = "draining";
 	else
 		node->state = "active";
+	ReadDorisColumns(row, node);
 }
 
 /* Reads "http://host:8080" or "https://[::1]". */

@@ -1,6 +1,6 @@
 /*
  * plan.c
- *	  Finds the plan in pasted text, and hands it to its engine's reader.
+ *	  Finds the plan or profile in pasted text, and hands it to its reader.
  */
 #include "postgres.h"
 
@@ -9,15 +9,15 @@
 #include "utils/builtins.h"
 
 #include "import/client.h"
+#include "import/members.h"
 #include "import/plan.h"
 #include "import/presto/presto.h"
+#include "import/refusals.h"
+#include "import/starrocks/profile.h"
 #include "import/starrocks/starrocks.h"
 
 /* How many lines Trino prints before its first fragment, at most */
 #define TRINO_PREAMBLE 4
-
-#define WHAT_TO_RUN \
-	"Run EXPLAIN (TYPE DISTRIBUTED) in Trino or Presto, or EXPLAIN, EXPLAIN VERBOSE or EXPLAIN COSTS in StarRocks."
 
 static TextLines
 LinesFrom(const TextLines *text, int index)
@@ -49,26 +49,11 @@ IsEscapedPlan(const char *s)
 		   strstr(s, "\\n    Output layout:");
 }
 
-static TextLines
-SplitEscapedLines(char *s)
-{
-	char *start = s;
-	char *to = s;
-
-	for (; *s; s++)
-	{
-		if (s[0] == '\\' && (s[1] == 'n' || s[1] == '\\'))
-			*to++ = *++s == 'n' ? '\n' : '\\';
-		else
-			*to++ = *s;
-	}
-	return SplitLines(cstring_to_text_with_len(start, (int) (to - start)));
-}
-
 /* Returns NULL if the text holds no EXPLAIN that a reader takes. */
 static DraftPlan *
 ReadExplain(const TextLines *text)
 {
+	RefuseDoris(text);
 	for (int i = 0; i < text->count; i++)
 	{
 		TextLines plan;
@@ -77,7 +62,6 @@ ReadExplain(const TextLines *text)
 		if (IsEscapedPlan(text->lines[i].text))
 		{
 			plan = SplitEscapedLines(text->lines[i].text);
-			TrimLines(&plan);
 			return ReadPrestoPlan(&plan);
 		}
 		if (StartsStarRocksPlan(text, i))
@@ -115,7 +99,7 @@ JsonErrorContext(void *argument)
 }
 
 /* Parses up to the last brace, keeping line numbers for jsonb's messages. */
-static Jsonb *
+static JsonbValue *
 ParseJson(const TextLines *json)
 {
 	ErrorContextCallback context = {error_context_stack, JsonErrorContext};
@@ -123,13 +107,16 @@ ParseJson(const TextLines *json)
 	int					 number = 1;
 	char				*end;
 	Datum				 value;
+	JsonbValue			*root = palloc(sizeof(JsonbValue));
 
 	initStringInfo(&buffer);
 	for (int i = 0; i < json->count; i++)
 	{
 		for (; number < json->lines[i].number; number++)
 			appendStringInfoChar(&buffer, '\n');
-		appendStringInfoString(&buffer, json->lines[i].text);
+		appendStringInfoString(&buffer, i > 0
+											? json->lines[i].text
+											: strchr(json->lines[i].text, '{'));
 	}
 	if ((end = strrchr(buffer.data, '}')))
 		end[1] = '\0';
@@ -137,12 +124,13 @@ ParseJson(const TextLines *json)
 	error_context_stack = &context;
 	value = DirectFunctionCall1(jsonb_in, CStringGetDatum(buffer.data));
 	error_context_stack = context.previous;
-	return DatumGetJsonbP(value);
+	JsonbToJsonbValue(DatumGetJsonbP(value), root);
+	return root;
 }
 
-/* Returns NULL if the text holds no JSON that describes a query. */
-static DraftPlan *
-ReadJson(const TextLines *text)
+/* Returns NULL if the text holds no JSON. */
+static JsonbValue *
+FindJson(const TextLines *text)
 {
 	for (int i = 0; i < text->count; i++)
 	{
@@ -155,52 +143,23 @@ ReadJson(const TextLines *text)
 					errmsg("cannot import the output of EXPLAIN (FORMAT JSON)"),
 					errdetail("It does not say how fragments are partitioned."),
 					errhint("Use the text form: EXPLAIN (TYPE DISTRIBUTED)."));
-		return ReadQueryInfo(ParseJson(&json));
+		return ParseJson(&json);
 	}
 	return NULL;
 }
 
-/* Names the kind of text, where it is a near miss. */
-static void
-ReportNoPlan(const TextLines *text)
+/* Takes StarRocks' dump of a query, or the JSON of Trino's or Presto's. */
+static DraftPlan *
+ReadJson(const JsonbValue *json)
 {
-	for (int i = 0; i < text->count; i++)
-	{
-		const char *s = SkipColumnFrame(text->lines[i].text);
-		int			line = text->lines[i].number;
-		int			id;
+	const char *explain = TextMember(json, "explain_info");
+	TextLines	lines;
 
-		if (After(s, "Output[") || After(s, "- Output[") ||
-			After(s, "- Output =>"))
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-				errmsg(
-					"plan at line %d is a logical plan, which has no fragments",
-					line),
-				errhint(WHAT_TO_RUN));
-		if (After(s, "INSTANCE("))
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-				errmsg(
-					"text at line %d is the output of EXPLAIN SCHEDULER, which has no operators",
-					line),
-				errhint(WHAT_TO_RUN));
-		if (!After(s, "Fragment ") &&
-			After(ScanInt(AfterAnyCase(s, "Fragment "), &id), " ["))
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-				errmsg("letter case of the plan at line %d has been changed",
-					   line),
-				errdetail(
-					"The names of its tables and operators depend on it."),
-				errhint("Paste the plan as the engine printed it."));
-		if (i + 3 >= text->count && (ScanInt(After(s, "PLAN FRAGMENT "), &id) ||
-									 ScanInt(After(s, "Fragment "), &id)))
-			PlanCutOff(line, "fragment %d has no operators", id);
-	}
-	ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-			errmsg("text is not a plan: no line starts a fragment"),
-			errhint(WHAT_TO_RUN));
+	if (explain == NULL)
+		return ReadQueryInfo(json);
+	lines = SplitLines(cstring_to_text(explain));
+	TrimLines(&lines);
+	return ReadExplain(&lines);
 }
 
 Jsonb *
@@ -212,8 +171,36 @@ ImportPlan(const text *source)
 	TrimLines(&text);
 	plan = ReadExplain(&text);
 	if (plan == NULL)
-		plan = ReadJson(&text);
+		plan = ReadJson(FindJson(&text));
+	if (plan == NULL && HoldsStarRocksProfile(&text))
+		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				errmsg("text is a query profile, not a plan"),
+				errhint("Give it to import_profile or diagnose."));
 	if (plan == NULL)
 		ReportNoPlan(&text);
 	return DraftToJsonb(plan);
+}
+
+Account
+ReadAccount(const text *source)
+{
+	TextLines	text = SplitLines(source);
+	JsonbValue *json = NULL;
+	DraftPlan  *plan;
+
+	TrimLines(&text);
+	if (HoldsStarRocksProfile(&text))
+		return (Account){"starrocks", ReadStarRocksProfile(&text)};
+
+	plan = ReadExplain(&text);
+	if (plan == NULL)
+	{
+		json = FindJson(&text);
+		plan = ReadJson(json);
+	}
+	if (plan)
+		return (Account){plan->engine, plan->measurements, DraftToJsonb(plan)};
+	if (Member(json, "fragments") == NULL)
+		ReportNoPlan(&text);
+	return (Account){TextMember(json, "engine"), NIL, JsonbValueToJsonb(json)};
 }

@@ -5,8 +5,20 @@
 #ifndef IMPORT_PLAN_H
 #define IMPORT_PLAN_H
 
+#include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
+/* What a text tells of a query: what was measured, or planned, or both */
+typedef struct Account
+{
+	const char *engine;		  /* or NULL */
+	List	   *measurements; /* Measurements */
+	Jsonb	   *plan;		  /* never NULL unless there are measurements */
+} Account;
+
 extern Jsonb *ImportPlan(const text *source);
+
+/* Takes a profile, what ImportPlan() takes, or a plan in our own format. */
+extern Account ReadAccount(const text *source);
 
 #endif

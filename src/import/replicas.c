@@ -1,9 +1,10 @@
 /*
  * replicas.c
- *	  Reads SHOW TABLET and SHOW REPLICA STATUS.
+ *	  Reads SHOW TABLET, ADMIN SHOW REPLICA STATUS and be_tablets.
  */
 #include "postgres.h"
 
+#include "common/int.h"
 #include "miscadmin.h"
 
 #include "import/cells.h"
@@ -19,25 +20,52 @@ enum
 	FAILED_VERSION,
 	IS_BAD,
 	IS_ERROR_STATE,
-	STATUS
+	STATUS,
+	VERSION,
+
+	/* Doris, in place of DataSize */
+	LOCAL_DATA_SIZE,
+	REMOTE_DATA_SIZE,
+
+	/* information_schema.be_tablets */
+	BE_ID,
+	TABLE_ID,
+	PARTITION_ID,
+	NUM_ROW,
+	MAX_VERSION
 };
 
 static const char *const column_names[] = {
-	[TABLET_ID] = "TabletId", [BACKEND_ID] = "BackendId",
-	[DATA_SIZE] = "DataSize", [ROW_COUNT] = "RowCount",
-	[STATE] = "State",		  [FAILED_VERSION] = "LstFailedVersion",
-	[IS_BAD] = "IsBad",		  [IS_ERROR_STATE] = "IsErrorState",
-	[STATUS] = "Status",	  NULL};
+	[TABLET_ID] = "TabletId",
+	[BACKEND_ID] = "BackendId",
+	[DATA_SIZE] = "DataSize",
+	[ROW_COUNT] = "RowCount",
+	[STATE] = "State",
+	[FAILED_VERSION] = "LstFailedVersion",
+	[IS_BAD] = "IsBad",
+	[IS_ERROR_STATE] = "IsErrorState",
+	[STATUS] = "Status",
+	[VERSION] = "Version",
+	[LOCAL_DATA_SIZE] = "LocalDataSize",
+	[REMOTE_DATA_SIZE] = "RemoteDataSize",
+	[BE_ID] = "BE_ID",
+	[TABLE_ID] = "TABLE_ID",
+	[PARTITION_ID] = "PARTITION_ID",
+	[NUM_ROW] = "NUM_ROW",
+	[MAX_VERSION] = "MAX_VERSION",
+	NULL};
 
-/* The states in which a replica serves queries */
+/* A replica's states, by the frontend's names and then by a backend's own */
 static const char *const readable_states[] = {"NORMAL", "SCHEMA_CHANGE",
-											  "DECOMMISSION"};
+											  "RUNNING", NULL};
+static const char *const building_states[] = {"ALTER", "NOTREADY", NULL};
 
 typedef struct ReplicaArray
 {
 	ListedReplica *items;
 	int			   count;
 	int			   capacity;
+	int64		   table_id; /* negative until a row gives it */
 } ReplicaArray;
 
 /* Later versions add states, so any word will do; NULL if there is none. */
@@ -54,28 +82,60 @@ StateCell(const ListingRow *row, int column)
 	return state;
 }
 
-/* SHOW REPLICA STATUS gives a verdict; from SHOW TABLET we must draw one. */
 static bool
-IsHealthy(const ListingRow *row)
+IsAmong(const char *state, const char *const *states)
 {
-	const char *state = StateCell(row, STATE);
+	while (state && *states && pg_strcasecmp(state, *states) != 0)
+		states++;
+	return state && *states;
+}
+
+/* Status judges a replica's versions, but takes no account of its State. */
+static bool
+IsHealthy(const ListingRow *row, const char *state)
+{
 	const char *status = StateCell(row, STATUS);
 
-	if ((OptionalCell(row, IS_BAD) && BooleanCell(row, IS_BAD)) ||
-		(OptionalCell(row, IS_ERROR_STATE) && BooleanCell(row, IS_ERROR_STATE)))
+	if (IsSet(row, IS_BAD) || IsSet(row, IS_ERROR_STATE) ||
+		(state && !IsAmong(state, readable_states)))
 		return false;
 	if (row->values[STATUS])
 		return status && pg_strcasecmp(status, "OK") == 0;
-	if (row->values[IS_BAD] && !row->values[DATA_SIZE])
+	if (row->values[IS_BAD] && !row->values[DATA_SIZE] &&
+		!row->values[LOCAL_DATA_SIZE])
 		RequiredCell(row, STATUS);
-	if (NumberCell(row, FAILED_VERSION, PG_INT64_MAX) > 0)
-		return false;
-	for (int i = 0; state && i < lengthof(readable_states); i++)
-	{
-		if (pg_strcasecmp(state, readable_states[i]) == 0)
-			return true;
-	}
-	return state == NULL;
+	return NumberCell(row, FAILED_VERSION, PG_INT64_MAX) <= 0;
+}
+
+/* The column that the listing has, of two that mean the same */
+static int
+EitherColumn(const ListingRow *row, int usual, int other)
+{
+	return row->values[other] && !row->values[usual] ? other : usual;
+}
+
+static int64
+ReadSize(const ListingRow *row)
+{
+	int64 bytes = SizeCell(row, EitherColumn(row, DATA_SIZE, LOCAL_DATA_SIZE));
+	int64 remote = SizeCell(row, REMOTE_DATA_SIZE);
+
+	if (remote > 0 && pg_add_s64_overflow(Max(bytes, 0), remote, &bytes))
+		ereport(ERROR, errcell(row, REMOTE_DATA_SIZE, "in range"));
+	return bytes;
+}
+
+static void
+CheckOneTable(ReplicaArray *array, const ListingRow *row)
+{
+	int64 id = NumberCell(row, TABLE_ID, PG_INT64_MAX);
+
+	if (id >= 0 && array->table_id >= 0 && id != array->table_id)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("tablet at line %d is of table %lld, not of table %lld",
+					   row->line, (long long) id, (long long) array->table_id),
+				errhint("List one table at a time, with WHERE TABLE_ID = ..."));
+	array->table_id = Max(array->table_id, id);
 }
 
 static void
@@ -87,8 +147,8 @@ AppendReplica(ReplicaArray *array, const ListedReplica *replica)
 	if (array->count == array->capacity)
 	{
 		array->capacity = Min(array->capacity * 2, MAX_IMPORT_LINES);
-		array->items =
-			repalloc(array->items, array->capacity * sizeof(ListedReplica));
+		array->items = repalloc_huge(array->items,
+									 array->capacity * sizeof(ListedReplica));
 	}
 	array->items[array->count++] = *replica;
 }
@@ -116,20 +176,30 @@ static void
 ReadRow(ReplicaArray *array, const ListingRow *row)
 {
 	ListedReplica replica = {.line = row->line, .node_id = NO_NUMBER};
+	int			  node_column = EitherColumn(row, BACKEND_ID, BE_ID);
 	const char	 *backend;
+	const char	 *state;
 
 	replica.shard_id = IdCell(row, TABLET_ID);
-	backend = RequiredCell(row, BACKEND_ID);
-	replica.bytes = SizeCell(row, DATA_SIZE);
-	replica.row_count = NumberCell(row, ROW_COUNT, PG_INT64_MAX);
-	replica.healthy = IsHealthy(row);
+	backend = RequiredCell(row, node_column);
+	CheckOneTable(array, row);
+	replica.partition_id = NumberCell(row, PARTITION_ID, PG_INT64_MAX);
+	replica.version =
+		NumberCell(row, EitherColumn(row, VERSION, MAX_VERSION), PG_INT64_MAX);
+	replica.bytes = ReadSize(row);
+	replica.row_count =
+		NumberCell(row, EitherColumn(row, ROW_COUNT, NUM_ROW), PG_INT64_MAX);
+	state = StateCell(row, STATE);
+	replica.healthy = IsHealthy(row, state);
+	replica.building = IsAmong(state, building_states);
+	replica.cached = *backend == '[' && node_column == BACKEND_ID;
 
-	if (*backend == '[')
+	if (replica.cached)
 		ReadNodeList(array, row, &replica);
 	else
 	{
-		if (*backend == '\0' || OptionalCell(row, BACKEND_ID))
-			replica.node_id = IdCell(row, BACKEND_ID);
+		if (*backend == '\0' || OptionalCell(row, node_column))
+			replica.node_id = IdCell(row, node_column);
 		AppendReplica(array, &replica);
 	}
 }
@@ -169,16 +239,76 @@ MergeRepeats(ReplicaArray *array)
 			*++kept = *next;
 		kept->bytes = Max(kept->bytes, next->bytes);
 		kept->row_count = Max(kept->row_count, next->row_count);
+		kept->partition_id = Max(kept->partition_id, next->partition_id);
+		kept->version = Max(kept->version, next->version);
 		kept->healthy &= next->healthy;
 	}
 	array->count = (int) (kept - array->items) + 1;
+}
+
+/*
+ * Marks the replicas of one tablet that lag behind the others.  Returns false
+ * for a shadow tablet, which replaces another only when a schema change ends.
+ */
+static bool
+JudgeTablet(ListedReplica *replicas, int count)
+{
+	int64 latest = NO_NUMBER;
+	bool  building = false;
+	bool  readable = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		latest = Max(latest, replicas[i].version);
+		building |= replicas[i].building;
+		readable |= replicas[i].healthy && replicas[i].node_id >= 0;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		if (replicas[i].version >= 0 && replicas[i].version < latest)
+			replicas[i].healthy = false;
+	}
+	return readable || !building;
+}
+
+static void
+JudgeTablets(ReplicaArray *array)
+{
+	int kept = 0;
+	int count;
+
+	for (int first = 0; first < array->count; first += count)
+	{
+		ListedReplica *replicas = &array->items[first];
+
+		CHECK_FOR_INTERRUPTS();
+		count = CountTabletReplicas(replicas, array->count - first);
+		if (!JudgeTablet(replicas, count))
+			continue;
+		memmove(&array->items[kept], replicas, count * sizeof(ListedReplica));
+		kept += count;
+	}
+	if (kept == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				errmsg("text lists only tablets that are still being built"));
+	array->count = kept;
+}
+
+int
+CountTabletReplicas(const ListedReplica *replicas, int count)
+{
+	int end = 1;
+
+	while (end < count && replicas[end].shard_id == replicas->shard_id)
+		end++;
+	return end;
 }
 
 ListedReplica *
 ReadReplicaListing(const text *source, int *count)
 {
 	Listing			 *listing = OpenListing(source, column_names, NULL);
-	ReplicaArray	  array = {.capacity = 256};
+	ReplicaArray	  array = {.capacity = 256, .table_id = NO_NUMBER};
 	const ListingRow *row;
 
 	array.items = palloc(array.capacity * sizeof(ListedReplica));
@@ -191,10 +321,11 @@ ReadReplicaListing(const text *source, int *count)
 			errdetail(
 				"It has no rows under a header with TabletId and BackendId, set apart by bars, tabs, commas or semicolons."),
 			errhint(
-				"Give the output of SHOW TABLET FROM or SHOW REPLICA STATUS FROM."));
+				"Give the output of SHOW TABLET FROM, ADMIN SHOW REPLICA STATUS FROM or SELECT * FROM information_schema.be_tablets."));
 
 	SortReplicas(array.items, array.count);
 	MergeRepeats(&array);
+	JudgeTablets(&array);
 	*count = array.count;
 	return array.items;
 }

@@ -109,6 +109,26 @@ TrimLines(TextLines *text)
 	text->count = kept;
 }
 
+/* Splits a value that a client printed on one line, with backslash escapes. */
+TextLines
+SplitEscapedLines(char *s)
+{
+	char	 *start = s;
+	char	 *to = s;
+	TextLines lines;
+
+	for (; *s; s++)
+	{
+		if (s[0] == '\\' && (s[1] == 'n' || s[1] == '\\'))
+			*to++ = *++s == 'n' ? '\n' : '\\';
+		else
+			*to++ = *s;
+	}
+	lines = SplitLines(cstring_to_text_with_len(start, (int) (to - start)));
+	TrimLines(&lines);
+	return lines;
+}
+
 char *
 SkipBlanks(const char *s)
 {

@@ -24,6 +24,7 @@ typedef struct TextLines
 #define MAX_IMPORT_LINES 20000000
 
 extern TextLines SplitLines(const text *source);
+extern TextLines SplitEscapedLines(char *s);
 extern void		 TrimLines(TextLines *text);
 
 extern char *SkipBlanks(const char *s);

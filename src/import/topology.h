@@ -20,6 +20,8 @@ typedef struct ListedNode
 	const char *state;
 	int			cores;
 	const char *location;
+	const char *label; /* "warehouse:NAME" or "tag:NAME" */
+	bool		shows_blacklisting;
 } ListedNode;
 
 /* One row of a listing of tablets; a number that it lacks is negative. */
@@ -27,10 +29,14 @@ typedef struct ListedReplica
 {
 	int64 shard_id;
 	int64 node_id; /* negative for a shard with no replica */
+	int64 partition_id;
+	int64 version;
 	int64 bytes;
 	int64 row_count;
 	int	  line;
 	bool  healthy;
+	bool  building; /* by a schema change, for a tablet not yet in use */
+	bool  cached;	/* the node only caches a tablet in shared storage */
 } ListedReplica;
 
 /* Returns ListedNodes. */
@@ -38,5 +44,8 @@ extern List *ReadNodeListing(const text *source);
 
 /* Sorted by shard and then node, with no pair twice. */
 extern ListedReplica *ReadReplicaListing(const text *source, int *count);
+
+/* How many of these, from the first on, are of one tablet */
+extern int CountTabletReplicas(const ListedReplica *replicas, int count);
 
 #endif

@@ -46,8 +46,10 @@ FROM plans, unnest('{balanced,presto,starrocks}'::text[]) policy,
 SQL
 is($node->safe_psql('postgres', $violations), '', 'assumed relations');
 
-# Eight colocated buckets each, and whatever shards a pruned scan names.
+# Eight colocated buckets each, and whatever shards a pruned scan names.  A scan
+# of files would not read them.
 $node->safe_psql('postgres', <<'SQL');
+DELETE FROM plans WHERE plan @? '$.**.external';
 CREATE TEMP VIEW scans AS
 SELECT op->>'relation' AS name, op->'shards' AS listed
 FROM plans, operators(plan) WHERE op ? 'relation';

@@ -217,6 +217,17 @@ ExplainBound(StringInfo out, const Problem *problem, const LoadBound *bound,
 	}
 }
 
+static bool
+RestsOnAssumedSplits(const Problem *problem)
+{
+	for (int s = 0; s < problem->plan->nscans; s++)
+	{
+		if (IsAssumed(&problem->scans[s]))
+			return true;
+	}
+	return false;
+}
+
 void
 ExplainLoad(StringInfo out, Schedule *schedule)
 {
@@ -243,6 +254,13 @@ ExplainLoad(StringInfo out, Schedule *schedule)
 	DrawBars(out, schedule->problem, loads, highest, sized);
 	if (busiest == NULL || least == 0)
 		return;
+	if (RestsOnAssumedSplits(schedule->problem))
+	{
+		appendStringInfoString(
+			out,
+			"\nThe load rests on assumed splits, so it says nothing of skew.\n");
+		return;
+	}
 
 	appendStringInfo(out, "\nThe busiest node, \"%s\", has %s: ", busiest,
 					 DescribeLoad(sized, highest));

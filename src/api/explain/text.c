@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "api/explain/explain.h"
+#include "import/skew/finding.h"
 #include "schedule/wiring.h"
 
 static void
@@ -64,6 +65,10 @@ ExplainFragment(StringInfo out, const Schedule *schedule,
 					fragment->ninstances);
 	appendStringInfoChar(out, '\n');
 	pfree(nodes);
+	if (input->plan->task_rows_mean > 0)
+		appendStringInfo(
+			out, "  measured: %.0f rows per task, deviating by %.0f\n",
+			input->plan->task_rows_mean, input->plan->task_rows_stddev);
 
 	for (int s = 0; s < input->plan->nscans; s++)
 	{
@@ -72,6 +77,24 @@ ExplainFragment(StringInfo out, const Schedule *schedule,
 	}
 	for (int e = 0; e < input->plan->nexchanges; e++)
 		ExplainExchange(out, schedule, input->plan->exchanges[e]);
+}
+
+/* Loads count only what scans read, so they miss what a shuffle does. */
+static void
+ExplainMeasuredSkew(StringInfo out, const FragmentInput *fragment)
+{
+	double mean = fragment->plan->task_rows_mean;
+	double stddev = fragment->plan->task_rows_stddev;
+
+	if (stddev < mean / 2 || mean + stddev < MIN_SKEWED_ROWS)
+		return;
+	appendStringInfo(
+		out,
+		"Fragment %d was measured to be skewed: %.0f rows per task, deviating by %.0f.%s\n",
+		fragment->plan->id, mean, stddev,
+		fragment->partitioning == PARTITIONING_HASH
+			? " Its key is the cause, and no placement helps."
+			: "");
 }
 
 void
@@ -87,4 +110,6 @@ ExplainAsText(StringInfo out, Schedule *schedule)
 		ExplainFragment(out, schedule, &schedule->fragments[f]);
 	appendStringInfoChar(out, '\n');
 	ExplainLoad(out, schedule);
+	for (int f = 0; f < problem->plan->nfragments; f++)
+		ExplainMeasuredSkew(out, &problem->fragments[f]);
 }

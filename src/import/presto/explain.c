@@ -293,7 +293,10 @@ ReadHeaderLine(Reader *reader, const char *s)
 	const char	  *value;
 
 	if (After(s, "CPU:") || After(s, "Cost:"))
+	{
 		reader->analyzed = true;
+		MeasurePrestoFragment(fragment, s, LineNumber(reader));
+	}
 	else if ((value = After(s, "Output partitioning: ")))
 		SetPrestoOutput(fragment, value);
 	else if ((value = After(s, "Partition count: ")) ||
@@ -323,6 +326,9 @@ ReadTreeLine(Reader *reader, const char *s, int offset)
 	{
 		if (open->op->kind == DRAFT_JOIN)
 			SetPrestoDistribution(open->op, After(s, "Distribution: "));
+		if (reader->analyzed)
+			MeasurePrestoOperator(reader->fragment, open->op, s,
+								  LineNumber(reader));
 		return;
 	}
 

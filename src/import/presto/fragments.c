@@ -70,7 +70,11 @@ SetPrestoPartitioning(DraftFragment *fragment, const char *handle)
 void
 SetPrestoOutput(DraftFragment *fragment, const char *handle)
 {
+	const char *key;
+
 	fragment->output = FindHandle(handle)->exchange;
+	if ((key = After(handle, "HASH [")))
+		fragment->output_key = pnstrdup(key, strcspn(key, "]"));
 }
 
 static const char *
@@ -162,7 +166,7 @@ CheckInputs(const DraftOperator *op)
 
 /* The text gives an exchange no type: it follows from what its senders emit. */
 static void
-ConnectExchange(DraftOperator *exchange, const DraftFragment *receiver,
+ConnectExchange(DraftOperator *exchange, DraftFragment *receiver,
 				HTAB *fragments)
 {
 	ListCell *cell;
@@ -180,6 +184,8 @@ ConnectExchange(DraftOperator *exchange, const DraftFragment *receiver,
 		sender->is_read = true;
 		if (exchange->type == NULL)
 			exchange->type = sender->fragment->output;
+		if (receiver->input_key == NULL)
+			receiver->input_key = sender->fragment->output_key;
 	}
 }
 
@@ -258,6 +264,7 @@ InterpretFragment(DraftFragment *fragment, HTAB *fragments, HTAB *operators)
 			RefineDistribution(lfirst(cell), fragment);
 	}
 	MoveBucketCountToScans(fragment);
+	InterpretPrestoMeasurements(fragment);
 }
 
 static void

@@ -8,9 +8,8 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/numeric.h"
 
+#include "import/members.h"
 #include "import/presto/presto.h"
 #include "common/compare.h"
 
@@ -24,44 +23,6 @@ static const char *const operator_names[][2] = {{"tablescan", "TableScan"},
 												{"aggregation", "Aggregate"},
 												{"exchange", "LocalExchange"},
 												{NULL, NULL}};
-
-/* Returns NULL if the member is absent, or the value no object. */
-static JsonbValue *
-Member(const JsonbValue *object, const char *key)
-{
-	if (object == NULL || object->type != jbvBinary ||
-		!JsonContainerIsObject(object->val.binary.data))
-		return NULL;
-	return getKeyJsonValueFromContainer(object->val.binary.data, key,
-										(int) strlen(key), NULL);
-}
-
-/* Returns NULL past the end, or if the value is no array. */
-static JsonbValue *
-Element(const JsonbValue *array, int index)
-{
-	if (array == NULL || array->type != jbvBinary ||
-		!JsonContainerIsArray(array->val.binary.data))
-		return NULL;
-	return getIthJsonbValueFromContainer(array->val.binary.data, index);
-}
-
-/* The text of a string or a number, else NULL. */
-static char *
-AsText(const JsonbValue *value)
-{
-	if (value && value->type == jbvString)
-		return pnstrdup(value->val.string.val, value->val.string.len);
-	if (value && value->type == jbvNumeric)
-		return numeric_normalize(value->val.numeric);
-	return NULL;
-}
-
-static char *
-TextMember(const JsonbValue *object, const char *key)
-{
-	return AsText(Member(object, key));
-}
 
 /* Trino identifies a catalog as "name:type:version". */
 static char *
@@ -230,7 +191,7 @@ ReadOperator(DraftFragment *fragment, DraftOperator *parent,
 	}
 }
 
-static void
+static DraftFragment *
 ReadFragment(DraftPlan *plan, const JsonbValue *source)
 {
 	JsonbValue	  *scheme = Member(source, "outputPartitioningScheme");
@@ -256,6 +217,7 @@ ReadFragment(DraftPlan *plan, const JsonbValue *source)
 		HandleText(Member(Member(scheme, "partitioning"), "handle"), id));
 	ScanInt(TextMember(source, "partitionCount"), &fragment->partition_count);
 	ReadOperator(fragment, NULL, Member(source, "root"));
+	return fragment;
 }
 
 /* In a flat list, "subStages" holds only the ids of stages. */
@@ -266,7 +228,7 @@ ReadStage(DraftPlan *plan, const JsonbValue *stage)
 	JsonbValue *child;
 
 	check_stack_depth();
-	ReadFragment(plan, Member(stage, "plan"));
+	MeasurePrestoStage(ReadFragment(plan, Member(stage, "plan")), stage);
 	for (int i = 0; (child = Element(children, i)); i++)
 	{
 		if (child->type == jbvBinary)
@@ -283,21 +245,19 @@ CompareFragmentIds(const ListCell *a, const ListCell *b)
 
 /* Returns NULL if the value does not describe a query. */
 DraftPlan *
-ReadQueryInfo(Jsonb *info)
+ReadQueryInfo(const JsonbValue *query)
 {
 	DraftPlan  *plan = palloc0(sizeof(DraftPlan));
-	JsonbValue	query;
 	JsonbValue *stages;
 	JsonbValue *stage;
 
-	JsonbToJsonbValue(info, &query);
-	stages = Member(Member(&query, "stages"), "stages");
-	if ((stage = Member(&query, "outputStage")))
+	stages = Member(Member(query, "stages"), "stages");
+	if ((stage = Member(query, "outputStage")))
 		ReadStage(plan, stage);
 	for (int i = 0; (stage = Element(stages, i)); i++)
 		ReadStage(plan, stage);
 
-	if (plan->fragments == NIL && Member(&query, "queryId"))
+	if (plan->fragments == NIL && Member(query, "queryId"))
 		ereport(ERROR, errplan("is incomplete", 0, "the query has no stages"),
 				errhint("Only a query that has started to run has them."));
 	if (plan->fragments == NIL)

@@ -105,6 +105,18 @@ AddStream(Reader *reader, const char *id, int line)
 	reader->current->streams = lappend(reader->current->streams, stream);
 }
 
+/* "OLAP TABLE SINK", "Iceberg TABLE SINK", "ICEBERG DELETE SINK" and so on */
+static bool
+IsWriter(const char *s)
+{
+	for (; isalpha((unsigned char) *s) || *s == ' '; s++)
+	{
+		if (AfterAnyCase(s, " TABLE SINK") || AfterAnyCase(s, " DELETE SINK"))
+			return true;
+	}
+	return false;
+}
+
 /* Reads a line between a fragment's heading and its first operator. */
 static void
 ReadHeaderLine(Reader *reader, const char *s, int line)
@@ -117,15 +129,12 @@ ReadHeaderLine(Reader *reader, const char *s, int line)
 		current->partition = AfterInputPartition(s);
 	else if (AfterAnyCase(s, "RESULT SINK"))
 		current->fragment->sink = "result";
-	else if (AfterAnyCase(s, "OLAP TABLE SINK"))
+	else if (IsWriter(s))
 		current->fragment->sink = "table";
 	else if (AfterAnyCase(s, "MultiCastDataSinks"))
 		current->multicast = true;
 	else if (AfterAnyCase(s, "SplitCastDataSink"))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot import the split sink of a skew join at line %d",
-					   line),
-				errhint("Explain the query without its skew hint."));
+		current->fragment->sink = "split";
 	else if ((value = AfterAnyCase(s, "OutPut Partition:")))
 		reader->next_partition = SkipBlanks(value);
 	else if ((value = AfterAnyCase(s, "OutPut Exchange Id:")) ||

@@ -8,7 +8,6 @@
 #include "utils/hsearch.h"
 
 #include "import/starrocks/starrocks.h"
-#include "common/hash.h"
 
 typedef struct Translation
 {
@@ -230,32 +229,104 @@ KeepBroadcast(DraftOperator *join)
 		build->type = "broadcast";
 }
 
+static int
+CountScannedInputs(const DraftOperator *op)
+{
+	int		  count = 0;
+	ListCell *cell;
+
+	foreach(cell, op->inputs)
+		count += LeftmostLeaf(lfirst(cell))->relation != NULL;
+	return count;
+}
+
+/*
+ * INTERSECT and EXCEPT compare rows of different inputs.  With no exchange to
+ * bring those together, it is the tables' buckets that do.
+ */
+static void
+InterpretUnion(DraftOperator *op)
+{
+	op->ordered = IsNamed(op, "EXCEPT") || IsNamed(op, "INTERSECT");
+	op->colocated = op->ordered && CountScannedInputs(op) > 1;
+}
+
+/* The same goes for a union whose rows are grouped, as by UNION DISTINCT. */
+static void
+ColocateUnionsBelow(DraftOperator *op)
+{
+	for (; op->inputs != NIL; op = linitial(op->inputs))
+	{
+		if (op->kind == DRAFT_UNION)
+		{
+			op->colocated |= CountScannedInputs(op) > 1;
+			return;
+		}
+	}
+}
+
 /*
  * An aggregate or window that finishes its groups straight above a scan relies
  * on how the table is laid out.  The plan does not say so, but it follows.
  */
 static void
-InterpretGrouping(const ExplainedOperator *explained, DraftFragment *fragment)
+InterpretGrouping(DraftOperator *op, DraftFragment *fragment)
 {
-	DraftOperator *op = explained->op;
 	DraftOperator *leaf = LeftmostLeaf(op);
 	bool		   is_window = op->kind != DRAFT_AGGREGATE;
 
 	op->final = strstr(op->name, "finalize)") != NULL;
+	if (is_window || op->final || strstr(op->name, "(merge "))
+		ColocateUnionsBelow(op);
 	if (leaf->kind != DRAFT_SCAN ||
 		!(is_window || strstr(op->name, "(update finalize)") ||
 		  strstr(op->name, "(merge serialize)")))
 		return;
 	fragment->per_driver |= !is_window;
-	if (leaf->relation && IsInColocationGroup(leaf->relation))
+	if (leaf->in_colocation_group)
 	{
 		op->kind = DRAFT_AGGREGATE;
 		op->colocated = true;
 	}
 }
 
+static bool
+NeedsBuckets(const DraftOperator *op)
+{
+	return op->colocated || After(op->distribution, "colocate") ||
+		   After(op->distribution, "bucket_shuffle") ||
+		   After(op->type, "bucket_shuffle");
+}
+
+/* Wrong buckets do no harm, unless the fragment is read by bucket. */
 static void
-InterpretFragment(const ExplainedFragment *explained, HTAB *checked)
+CheckBuckets(const ExplainedFragment *fragment)
+{
+	const ExplainedOperator *faulty = NULL;
+	bool					 bucketed = false;
+	ListCell				*cell;
+
+	foreach(cell, fragment->operators)
+	{
+		const ExplainedOperator *current = lfirst(cell);
+
+		bucketed |= NeedsBuckets(current->op);
+		if (current->bucket_fault)
+			faulty = current;
+	}
+	if (bucketed && faulty)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"scan %d reads relation \"%s\" by other buckets than the catalog has",
+				faulty->op->id, faulty->op->relation),
+			errdetail_internal("%s", faulty->bucket_fault),
+			errhint(
+				"Import each partition with its own bucket_count, or all of them from information_schema.be_tablets."));
+}
+
+static void
+InterpretFragment(const ExplainedFragment *explained)
 {
 	DraftFragment *fragment = explained->fragment;
 
@@ -267,7 +338,7 @@ InterpretFragment(const ExplainedFragment *explained, HTAB *checked)
 
 		CHECK_FOR_INTERRUPTS();
 		if (op->kind == DRAFT_SCAN)
-			InterpretStarRocksScan(current, checked);
+			InterpretStarRocksScan(current);
 		else if (op->kind == DRAFT_EXCHANGE)
 			InterpretExchange(current, explained);
 		else if (op->kind == DRAFT_JOIN)
@@ -276,10 +347,11 @@ InterpretFragment(const ExplainedFragment *explained, HTAB *checked)
 			KeepBroadcast(op);
 		}
 		else if (op->kind == DRAFT_UNION)
-			op->ordered = IsNamed(op, "EXCEPT") || IsNamed(op, "INTERSECT");
+			InterpretUnion(op);
 		else if (op->kind == DRAFT_AGGREGATE || IsNamed(op, "ANALYTIC"))
-			InterpretGrouping(current, fragment);
+			InterpretGrouping(op, fragment);
 	}
+	CheckBuckets(explained);
 
 	/* A fragment with a scan goes where its data is, whatever it says. */
 	if (FragmentHolds(fragment, DRAFT_SCAN))
@@ -292,12 +364,28 @@ InterpretFragment(const ExplainedFragment *explained, HTAB *checked)
 		fragment->partitioning = "hash";
 }
 
+static List *
+ScansOfTablets(const ExplainedFragment *fragment)
+{
+	List	 *scans = NIL;
+	ListCell *cell;
+
+	foreach(cell, fragment->operators)
+	{
+		ExplainedOperator *current = lfirst(cell);
+
+		if (current->op->kind == DRAFT_SCAN && ReadsTablets(current))
+			scans = lappend(scans, current);
+	}
+	return scans;
+}
+
 /* Completes the draft behind a list of ExplainedFragments. */
 void
 InterpretStarRocksFragments(List *fragments)
 {
 	HTAB	 *ids = CreateLookupTable(sizeof(int), sizeof(OperatorEntry));
-	HTAB	 *checked = CreateLookupTable(sizeof(Hash128), sizeof(Hash128));
+	List	 *scans = NIL;
 	ListCell *cell;
 
 	foreach(cell, fragments)
@@ -305,7 +393,9 @@ InterpretStarRocksFragments(List *fragments)
 	foreach(cell, fragments)
 		ConnectStreams(lfirst(cell), ids);
 	foreach(cell, fragments)
-		InterpretFragment(lfirst(cell), checked);
+		scans = list_concat(scans, ScansOfTablets(lfirst(cell)));
+	LookUpTables(scans);
+	foreach(cell, fragments)
+		InterpretFragment(lfirst(cell));
 	hash_destroy(ids);
-	hash_destroy(checked);
 }

@@ -3,42 +3,14 @@
  *	  Decides which shards a scan in a StarRocks plan reads.
  *
  * The text gives how many partitions and tablets are read, and the ids of the
- * first ten tablets.  A scan reads the same buckets of each of its partitions,
- * so with the catalog those ten often settle the rest.  Where they do not, the
- * scan is taken to read everything that it might, with a warning.
+ * first ten tablets.  With the catalog, those ten often settle the rest.  Where
+ * they do not, the scan is taken to read all that it might, with a warning.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
+#include "miscadmin.h"
 
-#include "import/query.h"
 #include "import/starrocks/starrocks.h"
-#include "common/hash.h"
-
-typedef struct Ratio
-{
-	int read;
-	int total;
-} Ratio;
-
-static bool
-InCatalog(const char *relation, bool in_group)
-{
-	Oid	  types[] = {TEXTOID, BOOLOID};
-	Datum values[] = {CStringGetTextDatum(relation), BoolGetDatum(in_group)};
-
-	return DatumGetBool(QueryRow("SELECT scheduler._has_relation($1, $2)",
-								 lengthof(types), types, values)[0]
-							.value);
-}
-
-bool
-IsInColocationGroup(const char *relation)
-{
-	return InCatalog(relation, true);
-}
 
 /* A ratio that is absent reads as everything, of an unknown total. */
 static Ratio
@@ -70,58 +42,6 @@ ParseTabletList(const char *list, DraftOperator *scan)
 	}
 }
 
-static List *
-ArrayToList(NullableDatum array)
-{
-	List		 *list = NIL;
-	ArrayType	 *elements;
-	ArrayIterator iterator;
-	Datum		  value;
-	bool		  isnull;
-
-	if (array.isnull)
-		return NIL;
-	elements = DatumGetArrayTypeP(array.value);
-	iterator = array_create_iterator(elements, 0, NULL);
-	while (array_iterate(iterator, &value, &isnull))
-	{
-		if (ARR_ELEMTYPE(elements) == INT4OID)
-			list = lappend_int(list, DatumGetInt32(value));
-		else
-			list = lappend(list, TextDatumGetCString(value));
-	}
-	return list;
-}
-
-/*
- * Replaces an incomplete list of shards by the partitions and buckets that it
- * settles.  Returns whether those hold just as many shards as the scan reads.
- */
-static bool
-SettleFromCatalog(DraftOperator *scan, Ratio partitions, Ratio tablets)
-{
-	Oid			   types[] = {TEXTOID, INT8ARRAYOID, INT4OID, INT4OID};
-	Datum		   values[lengthof(types)];
-	Datum		  *listed = palloc(scan->shard_count * sizeof(Datum));
-	NullableDatum *row;
-
-	for (int i = 0; i < scan->shard_count; i++)
-		listed[i] = Int64GetDatum(scan->shards[i]);
-	values[0] = CStringGetTextDatum(scan->relation);
-	values[1] = PointerGetDatum(
-		construct_array(listed, scan->shard_count, INT8OID, sizeof(int64),
-						FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
-	values[2] = Int32GetDatum(partitions.read);
-	values[3] = Int32GetDatum(tablets.read);
-	row = QueryRow("SELECT * FROM scheduler._settle_scan($1, $2, $3, $4)",
-				   lengthof(types), types, values);
-
-	scan->shards = NULL;
-	scan->partitions = ArrayToList(row[0]);
-	scan->buckets = ArrayToList(row[1]);
-	return DatumGetBool(row[2].value);
-}
-
 static void
 WarnOfUnknownShards(const DraftOperator *scan, const char *detail)
 {
@@ -134,63 +54,140 @@ WarnOfUnknownShards(const DraftOperator *scan, const char *detail)
 			"It is taken to read all that it might. Narrow it with \"partitions\", \"buckets\" or \"shards\"."));
 }
 
-/* A scan of everything lists no shards that could show a stale catalog. */
 static void
-CheckShardCount(const DraftOperator *scan, int tablets, HTAB *checked)
+WarnOfStaleCatalog(const ExplainedOperator *explained, const char *message)
 {
-	Oid			  type = TEXTOID;
-	Datum		  name = CStringGetTextDatum(scan->relation);
-	Hash128		  key = Murmur3(scan->relation, strlen(scan->relation));
-	NullableDatum shards;
-	bool		  found;
-
-	hash_search(checked, &key, HASH_ENTER, &found);
-	if (found)
-		return;
-	shards = *QueryRow("SELECT scheduler._shard_count($1)", 1, &type, &name);
-	if (!shards.isnull && DatumGetInt64(shards.value) != tablets)
+	if (!explained->known->warned)
 		ereport(
-			WARNING,
-			errmsg(
-				"scan %d reads all %d tablets of relation \"%s\", but the catalog has %lld",
-				scan->id, tablets, scan->relation,
-				(long long) DatumGetInt64(shards.value)),
+			WARNING, errmsg_internal("%s", message),
+			explained->rollup &&
+					strcmp(explained->rollup, explained->known->name) != 0
+				? errdetail("The scan reads rollup \"%s\".", explained->rollup)
+				: 0,
 			errhint(
 				"It is taken to read the catalog's. Bring them up to date with import_shards."));
+	explained->known->warned = true;
 }
 
-static void
-NarrowToTablets(const ExplainedOperator *explained, Ratio partitions,
-				HTAB *checked)
+/* Finds the listed tablets in the catalog; warns and fails if it lacks one. */
+static bool
+RankTablets(const ExplainedOperator *explained, List **ranks)
+{
+	const DraftOperator *scan = explained->op;
+
+	for (int i = 0; explained->known->map && i < scan->shard_count; i++)
+	{
+		int rank = RankOfTablet(explained->known, scan->shards[i]);
+
+		CHECK_FOR_INTERRUPTS();
+		if (rank < 0)
+		{
+			WarnOfStaleCatalog(
+				explained,
+				psprintf(
+					"scan %d reads tablet %lld of relation \"%s\", which the catalog lacks",
+					scan->id, (long long) scan->shards[i], scan->relation));
+			return false;
+		}
+		*ranks = lappend_int(*ranks, rank);
+	}
+	return true;
+}
+
+/*
+ * A listing of several partitions is dealt into buckets as if all had the same
+ * number.  The plan shows where that went wrong.
+ */
+static const char *
+FindBucketFault(const ExplainedOperator *explained, int first_rank)
+{
+	const ShardMap *map = explained->known->map;
+	int				shard = explained->known->by_id[first_rank];
+	int32 count = map->partitions[PartitionOfShard(map, shard)].bucket_count;
+	int32 bucket = SplitBucket(&map->shards, shard);
+	int	  shown = explained->op->bucket_count;
+
+	if (count > 0 && shown > 0 && count != shown)
+		return psprintf("The plan has %d buckets, and the catalog %d.", shown,
+						count);
+	if (bucket > 0 && explained->tablets.read == explained->tablets.total)
+		return psprintf(
+			"The plan has tablet %lld in bucket 0, and the catalog in bucket %d.",
+			(long long) map->shards.shard_ids[shard], bucket);
+	return NULL;
+}
+
+static bool
+ReadsWholeTable(const ExplainedOperator *explained)
+{
+	return explained->tablets.read > 0 &&
+		   explained->tablets.read >= explained->tablets.total &&
+		   explained->partitions.read >= explained->partitions.total;
+}
+
+/* Sets the scan's shards to those listed; says if it reads no others. */
+static bool
+ReadTabletList(const ExplainedOperator *explained)
 {
 	DraftOperator *scan = explained->op;
 	const char	  *list = explained->tablet_list;
-	Ratio		   tablets = ParseRatio(explained->tablet_ratio, scan);
 	bool		   abridged = list && strchr(list, '.');
-	int			   listed;
-
-	if (partitions.read > 0 && tablets.total % partitions.read == 0)
-		scan->bucket_count = tablets.total / partitions.read;
-	if (tablets.read > 0 && tablets.read >= tablets.total &&
-		partitions.read >= partitions.total)
-	{
-		CheckShardCount(scan, tablets.read, checked);
-		return;
-	}
 
 	/* StarRocks prints more after the list, whose last id may lack digits. */
 	if (explained->ends_text && explained->ends_in_list && !abridged)
-		PlanCutOff(scan->line, "it ends in the tablet list of scan %d",
-				   scan->id);
-
+	{
+		if (!ReadsWholeTable(explained))
+			PlanCutOff(scan->line, "it ends in the tablet list of scan %d",
+					   scan->id);
+		list = NULL;
+	}
 	ParseTabletList(list, scan);
-	listed = scan->shard_count;
-	if (listed == tablets.read && !abridged)
+	return scan->shard_count == explained->tablets.read && !abridged;
+}
+
+static void
+NarrowToTablets(ExplainedOperator *explained)
+{
+	DraftOperator  *scan = explained->op;
+	const ShardMap *map = explained->known->map;
+	int				count = explained->tablets.read;
+	bool			complete = ReadTabletList(explained);
+	List		   *ranks = NIL;
+	bool			stale = !RankTablets(explained, &ranks);
+	bool			needs_no_list = ReadsWholeTable(explained) &&
+						 (map == NULL || map->nshards == count || stale);
+
+	if (ranks != NIL)
+		explained->bucket_fault =
+			FindBucketFault(explained, linitial_int(ranks));
+	if (complete && !needs_no_list)
 		return;
-	if (!SettleFromCatalog(scan, partitions, tablets))
+	scan->shards = NULL;
+	if (needs_no_list || stale ||
+		(ranks != NIL && SettleTablets(explained, ranks)))
+		return;
+
+	if (ReadsWholeTable(explained))
+		WarnOfStaleCatalog(
+			explained,
+			psprintf(
+				"scan %d reads all %d tablets of relation \"%s\", but the catalog has %d",
+				scan->id, count, scan->relation, map->nshards));
+	else
 		WarnOfUnknownShards(
 			scan, psprintf("It reads %d tablets, of which the plan lists %d.",
-						   tablets.read, listed));
+						   count, scan->shard_count));
+}
+
+/* Any other scan reads another system's table, whatever that is called. */
+bool
+ReadsTablets(const ExplainedOperator *explained)
+{
+	const char *name = explained->op->name;
+
+	return explained->table &&
+		   (explained->tablet_ratio || AfterAnyCase(name, "Olap") ||
+			AfterAnyCase(name, "MetaScan") || AfterAnyCase(name, "Binlog"));
 }
 
 /* Scans of system tables and of other databases run once, with no splits. */
@@ -222,7 +219,7 @@ CheckScanIsWhole(const ExplainedOperator *explained)
 }
 
 void
-InterpretStarRocksScan(ExplainedOperator *explained, HTAB *checked)
+InterpretStarRocksScan(ExplainedOperator *explained)
 {
 	DraftOperator *scan = explained->op;
 	Ratio		   partitions;
@@ -230,16 +227,21 @@ InterpretStarRocksScan(ExplainedOperator *explained, HTAB *checked)
 	CheckScanIsWhole(explained);
 	if (!HasSplits(explained))
 		return;
-
-	/* A rollup has tablets of its own, if the catalog cares to know them. */
-	scan->relation = explained->table;
-	if (explained->rollup && strcmp(explained->rollup, explained->table) != 0 &&
-		InCatalog(explained->rollup, false))
-		scan->relation = explained->rollup;
+	scan->external = explained->known == NULL;
+	scan->relation = scan->external ? explained->table : explained->known->name;
+	scan->in_colocation_group = explained->known && explained->known->map &&
+								explained->known->map->colocation_group;
 
 	partitions = ParseRatio(explained->partition_ratio, scan);
+	explained->partitions = partitions;
+	explained->tablets = ParseRatio(explained->tablet_ratio, scan);
 	if (explained->tablet_ratio)
-		NarrowToTablets(explained, partitions, checked);
+	{
+		if (partitions.read > 0 &&
+			explained->tablets.total % partitions.read == 0)
+			scan->bucket_count = explained->tablets.total / partitions.read;
+		NarrowToTablets(explained);
+	}
 	else if (partitions.read == 0 && partitions.total > 0)
 		ParseTabletList(NULL, scan);
 	else if (partitions.read < partitions.total)

@@ -3,13 +3,33 @@
  *	  Imports the text of StarRocks' EXPLAIN, EXPLAIN VERBOSE and EXPLAIN COSTS.
  *
  * explain.c reads the lines into trees and notes what they say; fragments.c
- * works out what they leave unsaid; scans.c decides which shards a scan reads.
+ * works out what they leave unsaid; scans.c decides which shards a scan reads,
+ * from what tables.c finds in the catalog and settle.c concludes from that.
  */
 #ifndef IMPORT_STARROCKS_H
 #define IMPORT_STARROCKS_H
 
 #include "import/draft.h"
 #include "import/text.h"
+#include "common/hash.h"
+#include "model/topology.h"
+
+/* A table that the plan names, shared by all its scans */
+typedef struct KnownTable
+{
+	Hash128			key; /* of the name */
+	const char	   *name;
+	const ShardMap *map;	/* NULL if the catalog lacks it */
+	int32		   *by_id;	/* the map's positions, once RankOfTablet() ran */
+	bool			warned; /* that the catalog is out of date */
+} KnownTable;
+
+/* Both are -1 where the plan does not say. */
+typedef struct Ratio
+{
+	int read;
+	int total;
+} Ratio;
 
 /* An operator, with the details printed under it; NULL where one is absent */
 typedef struct ExplainedOperator
@@ -30,6 +50,12 @@ typedef struct ExplainedOperator
 	const char	  *tablet_list;
 	bool may_be_cut;   /* its last detail is the table or the tablet ratio */
 	bool ends_in_list; /* its last detail is the tablet list */
+
+	/* What scans.c makes of a scan of tablets */
+	KnownTable *known;
+	Ratio		partitions;
+	Ratio		tablets;
+	const char *bucket_fault; /* how the catalog's buckets are not the plan's */
 } ExplainedOperator;
 
 /* One stream that a fragment sends */
@@ -57,9 +83,20 @@ extern DraftPlan *ReadStarRocksPlan(const TextLines *text);
 extern void InterpretStarRocksFragments(List *fragments);
 
 /* scans.c */
+extern bool ReadsTablets(const ExplainedOperator *scan);
+extern void InterpretStarRocksScan(ExplainedOperator *scan);
 
-/* "checked" is a set of Hash128s: the relations compared with the catalog. */
-extern void InterpretStarRocksScan(ExplainedOperator *scan, HTAB *checked);
-extern bool IsInColocationGroup(const char *relation);
+/* tables.c */
+extern void LookUpTables(List *scans);
+extern int	RankOfTablet(KnownTable *table, int64 id);
+
+/* settle.c */
+extern bool SettleTablets(const ExplainedOperator *scan, const List *ranks);
+
+static inline int
+PartitionOfShard(const ShardMap *map, int shard)
+{
+	return map->shards.partitions ? map->shards.partitions[shard] : 0;
+}
 
 #endif
