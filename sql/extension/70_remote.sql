@@ -15,47 +15,6 @@ AS 'MODULE_PATHNAME', 'scheduler_ask_nodes' LANGUAGE c VOLATILE;
 
 COMMENT ON FUNCTION scheduler._ask_nodes IS 'internal: runs a one-value query on many nodes at once';
 
-CREATE OR REPLACE FUNCTION scheduler.check_nodes(options jsonb DEFAULT '{}')
-RETURNS TABLE (node text, state text, latency interval, error text, lag interval)
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-	WITH probes AS MATERIALIZED (
-		SELECT a.*, make_interval(secs => a.answer::float8) AS lag
-		FROM (SELECT array_agg(n.name), array_agg(n.server)
-			  FROM scheduler.nodes n JOIN pg_foreign_server s ON s.srvname = n.server) n(names, servers),
-		-- The last commit's age alone would make the standby of an idle primary lag.
-		scheduler._ask_nodes(n.names, n.servers, $probe$
-			SELECT CASE
-				WHEN NOT pg_catalog.pg_is_in_recovery() THEN NULL
-				WHEN EXISTS (SELECT FROM pg_catalog.pg_stat_wal_receiver
-							 WHERE coalesce(status, 'streaming') = 'streaming')
-				 AND pg_catalog.pg_last_wal_receive_lsn() <= pg_catalog.pg_last_wal_replay_lsn() THEN 0
-				ELSE greatest(0, extract(epoch FROM pg_catalog.now() - coalesce(
-					pg_catalog.pg_last_xact_replay_timestamp(), pg_catalog.pg_postmaster_start_time())))
-			END$probe$, NULL, options) a),
-	-- These conditions are checked again on a row that an operator changes meanwhile.
-	changed AS (
-		UPDATE scheduler.nodes n
-		SET state = CASE WHEN n.state IN ('draining', 'blacklisted') THEN n.state
-						 WHEN p.error IS NULL THEN 'active' ELSE 'down' END,
-			lag = CASE WHEN p.error IS NULL THEN p.lag ELSE n.lag END
-		FROM probes p
-		WHERE p.node = n.name AND NOT p.login_refused
-		  AND CASE WHEN p.error IS NULL THEN n.state = 'down' OR n.lag IS DISTINCT FROM p.lag
-				   ELSE n.state = 'active' END
-		RETURNING n.name, n.state)
-	SELECT n.name, coalesce(c.state, n.state), p.latency,
-		   CASE WHEN n.server IS NULL THEN 'node has no server'
-				WHEN p.node IS NULL THEN format('server "%s" does not exist', n.server)
-				ELSE p.error END,
-		   p.lag
-	FROM scheduler.nodes n
-	LEFT JOIN probes p ON p.node = n.name
-	LEFT JOIN changed c ON c.name = n.name
-	ORDER BY n.node_id
-$$;
-
-COMMENT ON FUNCTION scheduler.check_nodes IS 'probes every PostgreSQL node at once, and records its state and standby lag';
-
 CREATE OR REPLACE FUNCTION scheduler.refresh_sizes(relation text, options jsonb DEFAULT '{}')
 RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -16,6 +16,7 @@
 
 PG_FUNCTION_INFO_V1(scheduler_run);
 PG_FUNCTION_INFO_V1(scheduler_ask_nodes);
+PG_FUNCTION_INFO_V1(scheduler_probe_nodes);
 
 /* The elements of a text[] argument.  A null array has none. */
 static const char **
@@ -110,9 +111,8 @@ PutQuestion(RowWriter *rows, const Question *question)
 	EndRow(rows);
 }
 
-/* _ask_nodes(nodes, servers, query, params, options) */
-Datum
-scheduler_ask_nodes(PG_FUNCTION_ARGS)
+static void
+AskAndPutRows(FunctionCallInfo fcinfo, bool urgent)
 {
 	int			 count;
 	int			 nservers;
@@ -124,18 +124,40 @@ scheduler_ask_nodes(PG_FUNCTION_ARGS)
 	Question	*questions = palloc(sizeof(Question) * count);
 	RowWriter	 rows;
 
+	if (PG_ARGISNULL(4))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("\"options\" must not be null"));
 	if (nservers != count || (params != NULL && nparams != count))
 		ereport(
 			ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
 			errmsg("each node needs one server, and one parameter if any has"));
 	for (int i = 0; i < count; i++)
+	{
 		InitQuestion(&questions[i],
 					 LookUpLogin(nodes[i] ? nodes[i] : "", servers[i]), query,
 					 params ? &params[i] : NULL);
+		questions[i].request.urgent = urgent;
+	}
 
 	BeginRows(&rows, fcinfo);
-	AskNodes(questions, count, OptionsArgument(fcinfo, 4));
+	AskNodes(questions, count,
+			 OptionsForCall(CALL_CHECK_NODES, PG_GETARG_JSONB_P(4)));
 	for (int i = 0; i < count; i++)
 		PutQuestion(&rows, &questions[i]);
+}
+
+/* _ask_nodes(nodes, servers, query, params, options) */
+Datum
+scheduler_ask_nodes(PG_FUNCTION_ARGS)
+{
+	AskAndPutRows(fcinfo, false);
+	return (Datum) 0;
+}
+
+/* _probe_nodes, with the same arguments */
+Datum
+scheduler_probe_nodes(PG_FUNCTION_ARGS)
+{
+	AskAndPutRows(fcinfo, true);
 	return (Datum) 0;
 }

@@ -211,8 +211,8 @@ LimitOf(const Budget *budget)
 		return budget->ceiling;
 	since_full =
 		TimestampDifferenceMilliseconds(budget->full_at, GetCurrentTimestamp());
-	return (int) Min(budget->ceiling,
-					 budget->held_when_full + since_full / BUDGET_POLL_MS);
+	return (int) Min(budget->ceiling, Max(budget->held_when_full, 1) +
+										  since_full / BUDGET_POLL_MS);
 }
 
 static void
@@ -264,9 +264,13 @@ AskForPermits(const NodeKey *keys, int count, Permit **permits)
 			permits[found++] = &table->permits[i];
 	}
 	if (found < count)
+	{
+		/* Permits are returned before the transaction aborts. */
+		LWLockRelease(&control->lock);
 		ereport(ERROR, errcode(ERRCODE_TOO_MANY_CONNECTIONS),
 				errmsg("sessions hold more than %d connections to nodes",
 					   MAX_PERMITS));
+	}
 
 	table->last_ticket++;
 	for (int i = 0; i < count; i++)
@@ -284,7 +288,6 @@ static bool
 HasRoom(const Permit *asked)
 {
 	const Budget *budget = BudgetOf(asked);
-	int			  limit = LimitOf(budget);
 	int			  ahead = 0;
 	int			  needed = 0;
 
@@ -298,7 +301,7 @@ HasRoom(const Permit *asked)
 				 permit->ticket < asked->ticket)
 			ahead++;
 	}
-	return limit > 0 && (ahead == 0 || ahead + needed <= limit);
+	return ahead == 0 || ahead + needed <= LimitOf(budget);
 }
 
 int

@@ -175,6 +175,12 @@ KeepConnection(Connection *connection)
 void
 CloseConnection(Connection *connection)
 {
+	struct linger reset = {.l_onoff = 1};
+
+	/* A plain close would queue behind data that a busy node is not reading. */
+	if (PQtransactionStatus(connection->conn) == PQTRANS_ACTIVE)
+		(void) setsockopt(PQsocket(connection->conn), SOL_SOCKET, SO_LINGER,
+						  &reset, sizeof(reset));
 	if (connection->permit != NULL)
 		(void) ReturnPermit(connection->permit);
 	PQfinish(connection->conn);

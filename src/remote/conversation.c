@@ -135,6 +135,48 @@ ConnectElsewhere(Conversation *conversation)
 }
 
 static void
+MoveConnection(Conversation *to, Conversation *from)
+{
+	to->connection = from->connection;
+	to->permit = from->permit;
+	to->phase = PHASE_HOLDING;
+	to->socket_changed = true;
+	from->connection = NULL;
+	from->permit = NULL;
+}
+
+void
+ShareConnection(Conversation *nested, Conversation *outer,
+				const char *prelude_sql)
+{
+	MoveConnection(nested, outer);
+	nested->events = WL_SOCKET_READABLE;
+	nested->served = nested->holds_snapshot = true;
+	nested->prelude_sql = prelude_sql;
+	nested->twin = outer;
+	outer->twin = nested;
+	outer->phase = PHASE_SHARED;
+}
+
+/* Either may end first.  If the outer one does, the other keeps the connection.
+ */
+static void
+LeaveTwin(Conversation *conversation)
+{
+	static Failure ended = {FAILURE_DOWN, ERRCODE_CONNECTION_FAILURE,
+							"a nested statement ended its only connection"};
+	Conversation  *twin = conversation->twin;
+
+	twin->twin = conversation->twin = NULL;
+	if (twin->phase != PHASE_SHARED)
+		return;
+	if (conversation->phase == PHASE_HOLDING)
+		MoveConnection(twin, conversation);
+	else
+		FailConversation(twin, &ended);
+}
+
+static void
 Lose(Conversation *conversation, Failure *failure)
 {
 	/* A connection that died while it was kept says nothing about the node. */
@@ -281,6 +323,12 @@ static void
 SendBegin(Conversation *conversation, const char *settings_sql,
 		  const char *snapshot)
 {
+	/* A pooler may queue each transaction anew. */
+	if (conversation->connection->pooled)
+	{
+		conversation->served = false;
+		ForcePermit(conversation->permit);
+	}
 	conversation->phase = PHASE_BEGINNING;
 	conversation->pool_fits = 0;
 	RestartClock(conversation);
@@ -317,6 +365,8 @@ StartQueries(Conversation *conversation, Request *request)
 	conversation->nsent = 0;
 	conversation->unflushed = 0;
 	conversation->sending = true;
+	if (conversation->prelude_sql != NULL)
+		Send(conversation, ANSWER_OTHER, conversation->prelude_sql);
 	Flush(conversation);
 }
 
@@ -526,6 +576,8 @@ void
 EndConversation(Conversation *conversation)
 {
 	PQclear(conversation->result);
+	if (conversation->twin != NULL)
+		LeaveTwin(conversation);
 	if (conversation->connection == NULL)
 	{
 		if (conversation->permit != NULL)
@@ -543,7 +595,7 @@ EndConversation(Conversation *conversation)
 void
 StartParting(Conversation *conversation)
 {
-	if (conversation->phase == PHASE_HOLDING)
+	if (conversation->phase == PHASE_HOLDING && conversation->twin == NULL)
 		StartRollback(conversation->connection);
 	else if (conversation->phase == PHASE_WORKING)
 		HangUp(conversation->connection);
@@ -555,6 +607,7 @@ FinishParting(Conversation *conversation, TimestampTz deadline)
 	if (conversation->phase == PHASE_WORKING)
 		AwaitHangUp(conversation->connection, deadline);
 	else if (conversation->phase == PHASE_HOLDING &&
+			 conversation->twin == NULL &&
 			 AwaitRollback(conversation->connection, deadline))
 		conversation->phase = PHASE_READY;
 	EndConversation(conversation);

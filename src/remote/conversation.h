@@ -16,6 +16,7 @@ typedef enum Phase
 	PHASE_BEGINNING,  /* BEGIN has not been answered */
 	PHASE_WORKING,	  /* other answers are due */
 	PHASE_HOLDING,	  /* idle, in a transaction that holds a snapshot */
+	PHASE_SHARED,	  /* the same, but a nested statement has the connection */
 	PHASE_FAILED
 } Phase;
 
@@ -32,6 +33,10 @@ typedef struct Conversation
 
 	bool  holds_snapshot; /* does the transaction outlast a request? */
 	char *snapshot;		  /* the name under which we exported it, or NULL */
+
+	/* While a nested statement has an outer one's connection */
+	struct Conversation *twin; /* the other statement's, or NULL */
+	const char *prelude_sql; /* gives each request the nested one's settings */
 
 	/* Once nothing is due, a request that is still here has ended. */
 	Request *request;
@@ -58,6 +63,11 @@ extern Conversation *CreateConversation(const Login *login, Permit *permit);
 
 /* Takes a kept connection, or starts to make one. */
 extern void Connect(Conversation *conversation);
+
+/* Takes the connection of one in PHASE_HOLDING, and gives it back at the end.
+ */
+extern void ShareConnection(Conversation *nested, Conversation *outer,
+							const char *prelude_sql);
 
 /* Tries another of the server's hosts.  False if there is none. */
 extern bool ConnectElsewhere(Conversation *conversation);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "utils/timestamp.h"
@@ -37,6 +38,8 @@ CreateFanout(const Options *options, List *settings)
 
 	fanout->context = CurrentMemoryContext;
 	fanout->statement.options = options;
+	fanout->statement.settings = settings;
+	fanout->statement.began_at = GetCurrentStatementStartTimestamp();
 	fanout->statement.settings_sql = TransactionSettingsSql(settings);
 	return fanout;
 }
@@ -61,9 +64,7 @@ FindOrAddSite(Fanout *fanout, const Login *login)
 
 	if (site != NULL)
 		return site;
-	site = palloc0(sizeof(Site));
-	site->statement = &fanout->statement;
-	site->login = login;
+	site = OpenSite(&fanout->statement, login);
 	fanout->sites = lappend(fanout->sites, site);
 	return site;
 }
@@ -293,7 +294,11 @@ ReleaseConnections(Fanout *fanout)
 void
 CloseFanout(Fanout *fanout)
 {
+	ListCell *cell;
+
 	ReleaseConnections(fanout);
+	foreach(cell, fanout->sites)
+		CloseSite(lfirst(cell));
 	fanout->sites = NIL;
 	fanout->nrequests = 0;
 }
@@ -313,10 +318,10 @@ RemainingSites(const Fanout *fanout)
 }
 
 static void
-Pause(void)
+Pause(long timeout)
 {
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 BUDGET_POLL_MS, PG_WAIT_EXTENSION);
+					 timeout, PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 }
@@ -341,7 +346,8 @@ AwaitPermits(Fanout *fanout, List *sites)
 			ForcePermit(permits[i]);
 		return true;
 	}
-	for (int lacking; (lacking = TryPermits(permits, count)) >= 0; Pause())
+	for (int lacking; (lacking = TryPermits(permits, count)) >= 0;
+		 Pause(BUDGET_POLL_MS))
 	{
 		if (GiveUpWaiting(list_nth(sites, lacking), permits[lacking]))
 			return false;
@@ -389,12 +395,22 @@ ReserveNodes(Fanout *fanout, List *logins)
 	while ((sites = RemainingSites(fanout)) != NIL &&
 		   !(AwaitPermits(fanout, sites) && AwaitSnapshots(fanout, sites)))
 	{
+		int backoff_ms = 0;
+
 		ReleaseConnections(fanout);
-		if (!MayWait(&fanout->statement))
-			Pause();
+		foreach(cell, sites)
+			backoff_ms = Max(backoff_ms, ((Site *) lfirst(cell))->backoff_ms);
+		Pause(backoff_ms);
 	}
 	fanout->statement.reserved = true;
 	MemoryContextSwitchTo(caller);
+}
+
+void
+ReserveForLoans(Fanout *fanout, List *logins)
+{
+	fanout->statement.for_loans = true;
+	ReserveNodes(fanout, logins);
 }
 
 Connection *

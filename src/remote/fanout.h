@@ -30,7 +30,8 @@ extern void	   CloseFanout(Fanout *fanout);
  */
 extern void ReserveNodes(Fanout *fanout, List *logins);
 
-/* Takes over a reserved connection, whose transaction is still open. */
+/* The same for loan.c, which takes each connection over in mid-transaction. */
+extern void		   ReserveForLoans(Fanout *fanout, List *logins);
 extern Connection *TakeReservedConnection(Fanout *fanout, const Login *login);
 
 /* Why the node is lost for this fanout, or NULL.  Its requests fail at once. */

@@ -193,7 +193,7 @@ CreateLoans(Fanout *fanout, List *logins, const Options *options)
 	List	 *created = NIL;
 	ListCell *cell;
 
-	ReserveNodes(fanout, logins);
+	ReserveForLoans(fanout, logins);
 	foreach(cell, logins)
 	{
 		const Login	  *login = lfirst(cell);

@@ -74,6 +74,18 @@ CallerSettingsForText(void)
 	return AddSetting(settings, "extra_float_digits", "3");
 }
 
+List *
+ResetSettings(const List *settings)
+{
+	List	 *resets = NIL;
+	ListCell *cell;
+
+	foreach(cell, settings)
+		resets = lappend(
+			resets, makeDefElem(lfirst_node(DefElem, cell)->defname, NULL, -1));
+	return resets;
+}
+
 char *
 SettingsSql(const List *settings)
 {
@@ -86,10 +98,11 @@ SettingsSql(const List *settings)
 	{
 		DefElem *setting = lfirst_node(DefElem, cell);
 
-		appendStringInfo(&sql, "%s pg_catalog.set_config(%s, %s, true)",
-						 foreach_current_index(cell) > 0 ? "," : "",
-						 quote_literal_cstr(setting->defname),
-						 quote_literal_cstr(defGetString(setting)));
+		appendStringInfo(
+			&sql, "%s pg_catalog.set_config(%s, %s, true)",
+			foreach_current_index(cell) > 0 ? "," : "",
+			quote_literal_cstr(setting->defname),
+			setting->arg ? quote_literal_cstr(defGetString(setting)) : "NULL");
 	}
 	return sql.data;
 }

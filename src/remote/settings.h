@@ -19,6 +19,9 @@ extern List *CallerSettingsForText(void);
 /* Appends to the list.  The last value of a name counts. */
 extern List *AddSetting(List *settings, const char *name, const char *value);
 
+/* A list that puts these settings back to the session's values. */
+extern List *ResetSettings(const List *settings);
+
 /* A SELECT that sets them until the transaction or savepoint ends. */
 extern char *SettingsSql(const List *settings);
 

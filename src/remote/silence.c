@@ -93,6 +93,19 @@ StartProbe(Site *site, const Conversation *silent, TimestampTz now)
 	Connect(site->probe);
 }
 
+static bool
+HasServedConversation(const Site *site)
+{
+	ListCell *cell;
+
+	foreach(cell, site->conversations)
+	{
+		if (((Conversation *) lfirst(cell))->served)
+			return true;
+	}
+	return false;
+}
+
 /* A frozen server completes no login, so after one we are probably queued. */
 static void
 CheckBeginning(Site *site, Conversation *conversation, TimestampTz now)
@@ -113,7 +126,7 @@ CheckBeginning(Site *site, Conversation *conversation, TimestampTz now)
 			FailConversation(conversation,
 							 Timeout(FAILURE_DOWN, "connect_timeout", limit));
 	}
-	else if (list_length(site->conversations) == 1)
+	else if (!HasServedConversation(site))
 		LoseSite(site, Timeout(FAILURE_BUSY, "connect_timeout", limit));
 	else
 		FailConversation(conversation,

@@ -10,10 +10,30 @@
 #include "utils/timestamp.h"
 
 #include "remote/hosts.h"
+#include "remote/settings.h"
 #include "remote/site.h"
 
 /* Left for a wait event set, a probe and another node's first connection. */
 #define SPARE_DESCRIPTORS 3
+
+static dlist_head open_sites = DLIST_STATIC_INIT(open_sites);
+
+Site *
+OpenSite(Statement *statement, const Login *login)
+{
+	Site *site = palloc0(sizeof(Site));
+
+	site->statement = statement;
+	site->login = login;
+	dlist_push_head(&open_sites, &site->link);
+	return site;
+}
+
+void
+CloseSite(Site *site)
+{
+	dlist_delete(&site->link);
+}
 
 Conversation *
 AddConversation(Site *site, Permit *permit)
@@ -47,6 +67,7 @@ DropConversation(Site *site, Conversation *conversation)
 	if (conversation == site->exporter)
 		site->exporter = NULL;
 	site->conversations = list_delete_ptr(site->conversations, conversation);
+	site->ndropped++;
 	site->statement->npermits--;
 	site->statement->sockets_changed = true;
 	EndConversation(conversation);
@@ -136,11 +157,56 @@ IsUrgent(const Site *site)
 	return site->queued != NIL && ((Request *) linitial(site->queued))->urgent;
 }
 
+/* The first refusal may only mean that an idle session has not yet exited. */
 static void
 PostponeConnecting(Site *site)
 {
+	site->backoff_ms = Min(site->backoff_ms * 2 + 5, BUDGET_POLL_MS);
 	site->connect_after =
-		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), BUDGET_POLL_MS);
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), site->backoff_ms);
+}
+
+/* An enclosing statement's site, if it has an idle connection of this login. */
+static Site *
+FindOuterSite(const Site *site)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &open_sites)
+	{
+		Site *outer = dlist_container(Site, link, iter.cur);
+
+		if (outer->statement != site->statement &&
+			outer->statement->began_at == site->statement->began_at &&
+			outer->login->mapping_id == site->login->mapping_id &&
+			outer->exporter != NULL &&
+			outer->exporter->phase == PHASE_HOLDING &&
+			outer->exporter->request == NULL && outer->exporter->twin == NULL)
+			return outer;
+	}
+	return NULL;
+}
+
+/*
+ * A full node may be waiting for this very session.  As a last resort, a nested
+ * statement works in the outer one's transaction, and sees its snapshot.
+ */
+static void
+ShareOuterConnection(Site *site)
+{
+	Site *outer = site->statement->for_loans ? NULL : FindOuterSite(site);
+	List *settings;
+
+	if (outer == NULL)
+		return;
+	CheckPasswordWasUsed(site->login, outer->exporter->connection->conn);
+	settings = list_concat(ResetSettings(outer->statement->settings),
+						   site->statement->settings);
+	site->exporter = AddConversation(site, NULL);
+	site->cannot_widen = true;
+	site->statement->reserved = true;
+	outer->statement->sockets_changed = true;
+	ShareConnection(site->exporter, outer->exporter, SettingsSql(settings));
 }
 
 /* A connection that never got to work matters only if it was the last hope. */
@@ -172,6 +238,8 @@ HandleFailure(Site *site, Conversation *conversation)
 		site->cannot_widen = true;
 	PostponeConnecting(site);
 	DropConversation(site, conversation);
+	if (alone)
+		ShareOuterConnection(site);
 }
 
 static void
@@ -246,6 +314,11 @@ TendConversation(Site *site, Conversation *conversation)
 	}
 	if (conversation->served)
 		site->waiting_since = 0;
+	if (conversation->phase == PHASE_SHARED && site->queued != NIL)
+		FailConversation(
+			conversation,
+			MakeFailure(FAILURE_DOWN,
+						"a nested statement has its only connection"));
 
 	CollectRequest(site, conversation);
 	if (IsIdle(conversation) && conversation->served &&
@@ -284,8 +357,8 @@ NeedsConnection(const Site *site)
 	return list_length(site->queued) > coming;
 }
 
-/* Returns NULL if no connection is to be had now. */
-static Conversation *
+/* Returns false if no connection is to be had now. */
+static bool
 AskForConnection(Site *site)
 {
 	bool		  first = site->conversations == NIL;
@@ -296,50 +369,48 @@ AskForConnection(Site *site)
 	if (!(first &&
 		  (site->statement->npermits == 0 || site->statement->reserved)) &&
 		!FreeDescriptors(SPARE_DESCRIPTORS + 1))
-		return NULL;
+		return false;
 
 	AskForPermits(&site->login->key, 1, &permit);
 	conversation = AddConversation(site, permit);
 	if (first)
-		return conversation;
+		return true;
 	if (TryPermits(&permit, 1) >= 0)
 	{
 		DropConversation(site, conversation);
-		return NULL;
+		return false;
 	}
 	/* Were its request run elsewhere, it would be closed half made. */
 	conversation->request = NextRequest(site);
 	Connect(conversation);
-	return conversation;
+	return true;
+}
+
+/* One that is dropped may leave its request for an earlier one. */
+static void
+TendConversations(Site *site)
+{
+	for (int i = 0; i < list_length(site->conversations);)
+	{
+		int ndropped = site->ndropped;
+
+		TendConversation(site, list_nth(site->conversations, i));
+		i = site->ndropped > ndropped ? 0 : i + 1;
+	}
 }
 
 void
 TendSite(Site *site)
 {
 	if (site->failure != NULL)
-	{
 		LoseSite(site, site->failure);
-		return;
-	}
-
-	for (int i = 0; i < list_length(site->conversations);)
-	{
-		int count = list_length(site->conversations);
-
-		TendConversation(site, list_nth(site->conversations, i));
-		/* A request may have been queued again, for an earlier one. */
-		i = list_length(site->conversations) < count ? 0 : i + 1;
-	}
-
+	TendConversations(site);
 	while (NeedsConnection(site) &&
 		   GetCurrentTimestamp() >= site->connect_after)
 	{
-		Conversation *conversation = AskForConnection(site);
-
-		if (conversation == NULL)
+		if (!AskForConnection(site))
 			PostponeConnecting(site);
-		else
-			TendConversation(site, conversation);
+		TendConversations(site);
 	}
 }
 

@@ -12,12 +12,15 @@
 typedef struct Statement
 {
 	const Options *options;
+	List		  *settings;
 	const char	  *settings_sql;
-	bool		   shares_snapshots;
-	bool		   reserved;		/* does it hold them until it ends? */
-	int			   npermits;		/* asked for and not given up */
-	bool		   sockets_changed; /* has a conversation ended? */
-	List		  *ended;			/* requests not yet handed back */
+	TimestampTz began_at;  /* the client's statement, which nested ones share */
+	bool		for_loans; /* will its connections be taken over? */
+	bool		shares_snapshots;
+	bool		reserved;		 /* does it hold them until it ends? */
+	int			npermits;		 /* asked for and not given up */
+	bool		sockets_changed; /* has a conversation ended? */
+	List	   *ended;			 /* requests not yet handed back */
 } Statement;
 
 typedef struct Site
@@ -28,17 +31,25 @@ typedef struct Site
 
 	List		 *queued; /* requests that have no conversation yet */
 	List		 *conversations;
+	int			  ndropped; /* conversations, so far */
 	Conversation *exporter; /* the one that holds the snapshot, or NULL */
 
 	TimestampTz waiting_since; /* for its first connection; or 0 */
 	TimestampTz connect_after; /* when to ask for another */
+	int			backoff_ms;
 	Failure	   *refusal; /* the node's last word that it is full, or NULL */
 	bool		cannot_widen; /* did another fail for some other reason? */
 
 	Conversation *probe; /* or NULL */
 	TimestampTz	  probed_at;
 	bool		  probes_pooler;
+	dlist_node	  link; /* among the session's */
 } Site;
+
+extern Site *OpenSite(Statement *statement, const Login *login);
+
+/* Once it has no conversations. */
+extern void CloseSite(Site *site);
 
 /* Adds a conversation that waits for this permit. */
 extern Conversation *AddConversation(Site *site, Permit *permit);

@@ -14,7 +14,8 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 our @EXPORT_OK = qw(start_sharded_cluster add_server fails_with freeze thaw
-  start_in_background finish_in_background);
+  start_in_background finish_in_background
+  start_node start_standby start_coordinator);
 
 my $buckets = 12;
 my @frozen;
@@ -55,17 +56,36 @@ sub partition_sql
 	  . "FOR VALUES WITH (MODULUS $buckets, REMAINDER $bucket)";
 }
 
+# Starts an empty server that knows its name as cluster_name.
 sub start_node
 {
-	my ($number) = @_;
-	my $node = PostgreSQL::Test::Cluster->new("n$number");
+	my ($name, $settings) = @_;
+	my $node = PostgreSQL::Test::Cluster->new($name);
 	$node->init(
 		allows_streaming => 1,
 		extra => [qw(--encoding=UTF8 --no-locale)]);
 	$node->append_conf('postgresql.conf',
-		"cluster_name = 'n$number'\nmax_connections = 30\nautovacuum = off\nlog_statement = none"
-	);
+		"cluster_name = '$name'\nmax_connections = 30\nautovacuum = off\nlog_statement = none\n" . ($settings // ''));
 	$node->start;
+	return $node;
+}
+
+# Starts a streaming standby of a server, which may be a standby itself.
+sub start_standby
+{
+	my ($name, $source) = @_;
+	my $standby = PostgreSQL::Test::Cluster->new($name);
+	$source->backup($name);
+	$standby->init_from_backup($source, $name, has_streaming => 1);
+	$standby->append_conf('postgresql.conf', "cluster_name = '$name'");
+	$standby->start;
+	return $standby;
+}
+
+sub start_sharded_node
+{
+	my ($number) = @_;
+	my $node = start_node("n$number");
 
 	# A bucket read from the wrong node must fail, so drop what does not lie here.
 	$node->safe_psql(
@@ -92,18 +112,26 @@ sub add_server
 	return;
 }
 
-# Returns the coordinator, then the nodes.
-sub start_sharded_cluster
+# Starts a server with the extension, and a foreign server for each node.
+sub start_coordinator
 {
-	my @nodes = map { start_node($_) } 1 .. 3;
+	my @nodes = @_;
 	my $coordinator = PostgreSQL::Test::Cluster->new('coordinator');
 	$coordinator->init(extra => [qw(--encoding=UTF8 --no-locale)]);
 	$coordinator->append_conf('postgresql.conf',
-		"search_path = 'public, scheduler'\nlog_statement = none");
+		"search_path = 'public, scheduler'\nlog_statement = none\nscheduler.trust_copies = on");
 	$coordinator->start;
 	$coordinator->safe_psql('postgres',
 		'CREATE EXTENSION scheduler; CREATE EXTENSION postgres_fdw');
 	add_server($coordinator, $_) for @nodes;
+	return $coordinator;
+}
+
+# Returns the coordinator, then the nodes.
+sub start_sharded_cluster
+{
+	my @nodes = map { start_sharded_node($_) } 1 .. 3;
+	my $coordinator = start_coordinator(@nodes);
 
 	$coordinator->safe_psql('postgres',
 			'CREATE SCHEMA whole; SET search_path = whole;'
