@@ -27,6 +27,7 @@ have() {
 	libc6-dev) echo '#include <stdio.h>' | "${CC:-cc}" -E - ;;
 	libipc-run-perl) perl -MIPC::Run -e 1 ;;
 	libperl-critic-perl) command -v perlcritic ;;
+	pgbouncer) PATH=$PATH:/usr/sbin command -v pgbouncer ;;
 	debhelper | dpkg-dev | build-essential) dpkg -s "$1" ;;
 	*) command -v "$1" ;;
 	esac >/dev/null 2>&1

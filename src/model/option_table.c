@@ -249,6 +249,8 @@ const OptionDefinition OptionTable[] = {
 		600000, 0, MANY),
 	OPTION(connections_per_node, INTEGER, RUN | CHECK_NODES,
 		"The connections to one PostgreSQL node; 0 for its cores.", 0, 0, 64),
+	OPTION(caller_settings, BOOLEAN, RUN,
+		"Makes run use the caller's time zone, date style and the like.", false),
 	OPTION(trust_copies, BOOLEAN, RUN,
 		"Lets distributed queries read hand-made copies of writable shards.",
 		false),

@@ -170,6 +170,7 @@ typedef struct Options
 	int	 connect_timeout;
 	int	 node_timeout;		   /* 0: none */
 	int	 connections_per_node; /* 0: the node's cores */
+	bool caller_settings;
 	bool trust_copies;
 } Options;
 
