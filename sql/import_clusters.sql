@@ -79,6 +79,7 @@ SELECT import_nodes(E'MySQL me@host:(none)> SHOW BACKENDS\\G\n***[ 1. row ]***\n
 \set VERBOSITY terse
 SELECT import_plan(regexp_replace(:'plan', '([^\n]*)\n', E'| \\1 >\n', 'g'));
 SELECT import_shards('t', E'| TabletId | BackendId | DataSize\n| 1 | 1 | 12');
+SELECT import_nodes(E'BackendId: 1\nIP: a\nAlive: true\nStatus: {"isQueryDis>');
 SELECT import_plan(replace(:'plan', ':Olap', ':VOlap'));
 SELECT import_plan(replace(:'plan', 'TABLE: l', 'TABLE: db.l(l), PREAGGREGATION: ON'));
 
@@ -130,6 +131,8 @@ SELECT name, role, state, labels FROM nodes ORDER BY 1;
 TRUNCATE nodes, relations, shards, replicas;
 SELECT import_nodes(E'ComputeNodeId,IP,Alive,WarehouseName\n1,a,true,default_warehouse\n2,b,true,default_warehouse\n3,c,true,night');
 SELECT import_shards('t', E'TabletId,BackendId\n1,[2]\n2,[2]\n3,[1]', 3);
+SELECT import_shards('u', E'BE_ID,TABLET_ID\n1,9');
+SELECT name, external FROM relations ORDER BY 1;
 SELECT count(*) FROM problems;
 SET scheduler.policy = starrocks;
 SELECT pg_temp.olap(0, 't', '1/1', '3/3', '1,2,3') AS scan \gset

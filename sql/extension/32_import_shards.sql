@@ -114,7 +114,9 @@ BEGIN
 	END IF;
 
 	target := scheduler._relation_for_import(relation, buckets, part, colocate_with);
-	target.external := target.external OR listed.all_cached;
+	-- Compute nodes store no tablets, so those listed on them are only cached.
+	target.external := target.external OR listed.all_cached OR (
+		SELECT bool_and(role = 'compute') IS TRUE FROM scheduler.nodes WHERE node_id = ANY (listed.node_ids));
 	IF target.colocation_group IS NOT NULL THEN
 		buckets := coalesce(target.bucket_count, buckets);
 	END IF;

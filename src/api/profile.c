@@ -71,11 +71,9 @@ scheduler_import_profile(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	if (account.measurements == NIL)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-			errmsg("text is a plan, in which nothing was measured"),
-			errhint(
-				"Give StarRocks' query profile, or the EXPLAIN ANALYZE or query JSON of Trino or Presto."));
+		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				errmsg("text is a plan, in which nothing was measured"),
+				errhint(WHAT_TO_MEASURE));
 	IdentifyNodes(account.measurements);
 
 	BeginRows(&rows, fcinfo);

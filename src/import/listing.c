@@ -314,6 +314,8 @@ ReadRecord(Listing *listing)
 			ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
 					errmsg("row at line %d has column \"%s\" again at line %d",
 						   row->line, row->names[column], line->number));
+		if (*value != '<') /* as mycli's "<null>" */
+			CheckRightEdge(value, line->number, false);
 		TrimEnd(value);
 		row->values[column] = value;
 		width++;

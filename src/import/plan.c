@@ -172,13 +172,17 @@ ImportPlan(const text *source)
 	plan = ReadExplain(&text);
 	if (plan == NULL)
 		plan = ReadJson(FindJson(&text));
-	if (plan == NULL && HoldsStarRocksProfile(&text))
+	if (plan)
+		return DraftToJsonb(plan);
+
+	if (HoldsStarRocksProfile(&text))
 		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 				errmsg("text is a query profile, not a plan"),
 				errhint("Give it to import_profile or diagnose."));
-	if (plan == NULL)
-		ReportNoPlan(&text);
-	return DraftToJsonb(plan);
+	RefuseNearMiss(&text);
+	ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+			errmsg("text is not a plan: no line starts a fragment"),
+			errhint(WHAT_TO_RUN));
 }
 
 Account
@@ -200,7 +204,12 @@ ReadAccount(const text *source)
 	}
 	if (plan)
 		return (Account){plan->engine, plan->measurements, DraftToJsonb(plan)};
-	if (Member(json, "fragments") == NULL)
-		ReportNoPlan(&text);
-	return (Account){TextMember(json, "engine"), NIL, JsonbValueToJsonb(json)};
+	if (Member(json, "fragments"))
+		return (Account){TextMember(json, "engine"), NIL,
+						 JsonbValueToJsonb(json)};
+
+	RefuseNearMiss(&text);
+	ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+			errmsg("text is neither a profile nor a plan"),
+			errhint(WHAT_TO_MEASURE));
 }

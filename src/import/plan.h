@@ -8,6 +8,9 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
+#define WHAT_TO_MEASURE \
+	"Give StarRocks' query profile, or the EXPLAIN ANALYZE or query JSON of Trino or Presto."
+
 /* What a text tells of a query: what was measured, or planned, or both */
 typedef struct Account
 {

@@ -10,9 +10,6 @@
 #include "import/draft.h"
 #include "import/refusals.h"
 
-#define WHAT_TO_RUN \
-	"Run EXPLAIN (TYPE DISTRIBUTED) in Trino or Presto, or EXPLAIN, EXPLAIN VERBOSE or EXPLAIN COSTS in StarRocks."
-
 /* Doris has StarRocks' headings, but its own operators and details. */
 static bool
 IsDorisPlanLine(const char *s)
@@ -48,9 +45,8 @@ RefuseDoris(const TextLines *text)
 	}
 }
 
-/* Names the kind of text, where it is a near miss. */
 void
-ReportNoPlan(const TextLines *text)
+RefuseNearMiss(const TextLines *text)
 {
 	for (int i = 0; i < text->count; i++)
 	{
@@ -94,7 +90,4 @@ ReportNoPlan(const TextLines *text)
 									 ScanInt(After(s, "Fragment "), &id)))
 			PlanCutOff(line, "fragment %d has no operators", id);
 	}
-	ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-			errmsg("text is not a plan: no line starts a fragment"),
-			errhint(WHAT_TO_RUN));
 }

@@ -38,3 +38,20 @@ copy=$(time_ms "DO \$\$ BEGIN $empty;
 
 at_most 3 'import_shards / COPY, ms' "$first" "$copy"
 at_most 3 'import_shards of the same text again / COPY, ms' "$again" "$copy"
+
+# One call for each of 600 partitions of 32 tablets.
+sql <<'EOF'
+TRUNCATE relations, shards, replicas;
+CREATE FUNCTION public.import_hundred(first integer) RETURNS numeric LANGUAGE plpgsql AS $$
+DECLARE
+	start timestamptz := clock_timestamp();
+BEGIN
+	PERFORM import_shards('parts', E'TabletId,BackendId\n' || string_agg(
+				format('%s,%s', 32 * p + b, 10001 + (b + 33 * r) % 100), E'\n'), 32, 'p' || p)
+	FROM generate_series(first, first + 99) p, generate_series(0, 31) b, generate_series(0, 2) r GROUP BY p;
+	RETURN round(extract(epoch FROM clock_timestamp() - start) * 1000);
+END
+$$;
+EOF
+mapfile -t hundreds < <(sql 'SELECT public.import_hundred(i) FROM generate_series(0, 500, 100) i')
+at_most 1.5 'the last 100 of 600 partitions / the first 100, ms' "${hundreds[5]}" "${hundreds[0]}"

@@ -80,15 +80,20 @@ sub targets
 {
 	my @imports = _schedules('import_plan(:input)',
 		q{:policy::jsonb || '{"assume_relations": true}'});
+	my @profiles =
+	  map { "SELECT count(*) FROM $_(:input)" } qw(import_profile diagnose);
+
+	push @imports, $profiles[1];
 
 	return (
 		{
 			name => 'plan',
-			share => 30,
+			share => 22,
 			is_json => 1,
 			statements => [
 				_schedules(':input', ':policy'),
-				_simulation(':input', ':policy')
+				_simulation(':input', ':policy'),
+				'SELECT count(*) FROM diagnose(:input, :policy)'
 			]
 		},
 		{
@@ -136,6 +141,18 @@ sub targets
 			share => 6,
 			is_json => 1,
 			statements => \@imports
+		},
+		{
+			name => 'profile',
+			share => 6,
+			forms => [qw(bare windows)],
+			statements => \@profiles
+		},
+		{
+			name => 'tasks',
+			share => 2,
+			is_json => 1,
+			statements => \@profiles
 		},
 		{
 			name => 'nodes',

@@ -38,3 +38,8 @@ SELECT relation_id, shard_id, node_id
 FROM shards, generate_series(11, 14) node_id
 WHERE CASE WHEN relation_id >= 7 THEN node_id <= 12
 		   ELSE relation_id = 4 OR (node_id + shard_id) % 4 <> 0 END;
+
+-- Three partitions that have no names.
+SELECT FROM setval('relations_relation_id_seq', 9);
+SELECT FROM import_shards('unnamed', (SELECT E'TabletId,BackendId\n' || string_agg(i || ',11', E'\n')
+									  FROM generate_series(0, 11) i), 4);

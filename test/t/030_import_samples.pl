@@ -29,7 +29,8 @@ sub samples
 	my @rows;
 	my $visit = sub {
 		my $name = substr($_, length($data) + 1);
-		return unless -f && $name =~ m{^(starrocks|trino/plans|presto/plans)};
+		return
+		  unless -f && $name =~ m{^(starrocks|profiles|(trino|presto)/plans)};
 		return if $name =~ /\.(md|sql|observed\.json)$/;
 
 		my $text = slurp_file($_);
@@ -49,7 +50,7 @@ INSERT INTO samples VALUES } . samples() . q{;
 
 CREATE TABLE public.plans AS
 SELECT name, text, import_plan(text) AS plan FROM samples
-WHERE name !~ 'vertical|tablets|runtime_nodes' AND (name !~ '\.json' OR name ~ 'query_info');
+WHERE name !~ 'vertical|tablets|runtime_nodes|profiles' AND (name !~ '\.json' OR name ~ 'query_info');
 
 -- The value of an expression over $1, or the error that it raises.
 CREATE FUNCTION public.attempt(expression text, argument anyelement) RETURNS text
@@ -133,5 +134,37 @@ for my $policy (qw(starrocks presto balanced))
 		'',
 		"every plan schedules under the $policy policy");
 }
+
+# The samples' queries are small or even, so none has skew worth a finding.
+is( query(
+		q{SELECT count(*), count(*) FILTER (WHERE EXISTS (SELECT FROM import_profile(text) WHERE rows > 0)),
+				 sum((SELECT count(*) FROM diagnose(text)))
+		  FROM samples WHERE name ~ '^profiles|analyze|query_info'}),
+	'10|10|0',
+	'every profile is read, and gets no finding');
+
+is( query(
+		q{SELECT fragment_id, rows, min_rows, max_rows, driver_count, time_ms
+		  FROM samples, import_profile(text)
+		  WHERE name ~ 'nested_loop' AND operator = 'OLAP_SCAN' AND operator_id = 0}
+	),
+	'3|31000003|322922|646801|52|1335',
+	"a scan in StarRocks' profile has its figures");
+
+is( query(
+		q{SELECT left(name, 5), fragment_id, instance_no, node FROM samples, import_profile(text)
+		  WHERE name ~ 'query_info' AND rows = 25 AND operator IS NULL ORDER BY 1}
+	),
+	"prest|2|1|worker-1\ntrino|1|1|worker-1",
+	"a task in a query's JSON has its number and node");
+
+is( query(
+		q{SET client_min_messages = error;
+		  SELECT name, cut, result FROM samples,
+			   generate_series(0, length(text), length(text) / 40) cut,
+			   attempt('count(*) FROM diagnose($1)', left(text, cut)) result
+		  WHERE name ~ '^profiles' AND result !~ '^(0|22P02.*)$'}),
+	'',
+	'a profile cut anywhere is refused, or gets no finding');
 
 done_testing();

@@ -18,7 +18,7 @@ is($errors, '', 'the fuzzer has no complaint');
 
 my %accepted =
   $report =~ /^(\w+) +\d+ tried, +(\d+)% accepted, refused with \d/mg;
-is(keys %accepted, 10, 'every parser refuses some inputs');
+is(keys %accepted, 12, 'every parser refuses some inputs');
 cmp_ok($accepted{$_}, '>=', 10, "$_: enough are accepted to reach past it")
   for sort keys %accepted;
 

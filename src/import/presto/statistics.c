@@ -220,7 +220,7 @@ MeasureSummary(DraftFragment *fragment, const JsonbValue *summary)
 
 	/* The squares may be too large for any of our scanners. */
 	measured->mean_rows = input / drivers;
-	if (text)
+	if (text && isdigit((unsigned char) *text))
 		squares = strtod(text, NULL);
 	if (squares >= 0 && isfinite(squares))
 		measured->stddev_rows =

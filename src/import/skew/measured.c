@@ -117,7 +117,7 @@ MakeFinding(const Spread *spread, Cause cause, double skew,
 	Finding *finding = palloc(sizeof(Finding));
 
 	/* With one instance, there is one node that it can be. */
-	if (where == NULL && spread->instances == 1 && !spread->by_node)
+	if (where == NULL && spread->instances == 1)
 		where = spread->first;
 
 	*finding = (Finding){.fragment_id = spread->first->fragment_id,

@@ -71,9 +71,9 @@ static void
 TakeMerged(Spread *spread, const Measurement *merged)
 {
 	spread->instances = merged->instance_count;
-	spread->drivers = merged->driver_count;
+	spread->drivers = Max(merged->driver_count, merged->instance_count);
 	spread->by_node = merged->driver_count <= merged->instance_count;
-	spread->parts = Max(merged->driver_count, merged->instance_count);
+	spread->parts = spread->drivers;
 	spread->rows = merged->rows;
 	spread->input_rows = merged->input_rows;
 	spread->tablets = merged->tablets;

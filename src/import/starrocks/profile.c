@@ -171,12 +171,28 @@ ReadOperatorItem(const Reader *reader, const char *s)
 	}
 }
 
+/* Early versions give only the drivers of each instance. */
+static void
+ReadDriverCount(Reader *reader, const char *s)
+{
+	const char *each = AfterAnyCase(s, "DegreeOfParallelism:");
+	double		drivers = UNKNOWN;
+
+	ReadValue(reader,
+			  each ? each : AfterAnyCase(s, "TotalDegreeOfParallelism:"),
+			  ScanCount, &drivers);
+	if (each && drivers > 0)
+		drivers *= reader->place.instance_count;
+	if (drivers >= 1 && drivers <= PG_INT32_MAX &&
+		(each == NULL || reader->place.driver_count == UNKNOWN))
+		reader->place.driver_count = (int) drivers;
+}
+
 static void
 ReadPlaceItem(Reader *reader, const char *s)
 {
 	Measurement *place = &reader->place;
 	const char	*value;
-	double		 drivers = UNKNOWN;
 
 	if ((value = AfterAnyCase(s, "BackendAddresses: ")) ||
 		(value = AfterAnyCase(s, "Address: ")))
@@ -190,11 +206,8 @@ ReadPlaceItem(Reader *reader, const char *s)
 		return;
 	else if (ScanInt(AfterAnyCase(s, "InstanceNum: "), &place->instance_count))
 		place->instance_no = place->instance_count == 1 ? 0 : UNKNOWN;
-
-	ReadValue(reader, AfterAnyCase(s, "TotalDegreeOfParallelism:"), ScanCount,
-			  &drivers);
-	if (drivers >= 1 && drivers <= PG_INT32_MAX)
-		place->driver_count = (int) drivers;
+	else
+		ReadDriverCount(reader, s);
 }
 
 static void
