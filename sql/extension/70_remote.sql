@@ -3,12 +3,6 @@
 -- foreign server and the caller's user mapping.
 --
 
-CREATE OR REPLACE FUNCTION scheduler.run(query text, options jsonb DEFAULT '{}', params text[] DEFAULT '{}')
-RETURNS SETOF record
-AS 'MODULE_PATHNAME', 'scheduler_run' LANGUAGE c VOLATILE;
-
-COMMENT ON FUNCTION scheduler.run IS 'runs a query on PostgreSQL nodes, once for each bucket of its {relations}, and returns all the rows';
-
 CREATE OR REPLACE FUNCTION scheduler._ask_nodes(nodes text[], servers text[], query text, params text[], options jsonb)
 RETURNS TABLE (node text, answer text, latency interval, error text, login_refused boolean)
 AS 'MODULE_PATHNAME', 'scheduler_ask_nodes' LANGUAGE c VOLATILE;

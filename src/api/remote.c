@@ -12,9 +12,7 @@
 #include "api/call.h"
 #include "api/rows.h"
 #include "remote/question.h"
-#include "execute/run.h"
 
-PG_FUNCTION_INFO_V1(scheduler_run);
 PG_FUNCTION_INFO_V1(scheduler_ask_nodes);
 PG_FUNCTION_INFO_V1(scheduler_probe_nodes);
 
@@ -60,38 +58,6 @@ QueryArgument(FunctionCallInfo fcinfo, int argument)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("\"query\" must not be null"));
 	return text_to_cstring(PG_GETARG_TEXT_PP(argument));
-}
-
-/* run(query, options, params) */
-Datum
-scheduler_run(PG_FUNCTION_ARGS)
-{
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	char		  *query = QueryArgument(fcinfo, 0);
-	Options		  *options = OptionsArgument(fcinfo, 1);
-	int			   nparams;
-	const char	 **params = StringsArgument(fcinfo, 2, "params", &nparams);
-	Spool		  *spool;
-
-	if (nparams > PQ_QUERY_PARAM_MAX_LIMIT)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("query has more than %d parameters",
-					   PQ_QUERY_PARAM_MAX_LIMIT));
-	if (get_call_result_type(fcinfo, NULL, NULL) != TYPEFUNC_COMPOSITE)
-		ereport(
-			ERROR, errcode(ERRCODE_SYNTAX_ERROR),
-			errmsg("run() needs a column list"),
-			errhint(
-				"Call it in FROM, as in scheduler.run(...) AS part(id bigint, name text)."));
-	DrawQueryId(options);
-	FinishOptions(options, NULL);
-
-	/* The flag gets us a copy of the column list, which the executor frees. */
-	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	spool = CreateSpool(result->setResult, result->setDesc);
-	RunOnNodes(query, params, nparams, options, spool);
-	FinishSpool(spool);
-	return (Datum) 0;
 }
 
 static void

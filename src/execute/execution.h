@@ -6,48 +6,13 @@
 #define SCHEDULER_EXECUTE_EXECUTION_H
 
 #include "executor/tuptable.h"
-#include "utils/tuplestore.h"
 
-#include "model/options.h"
-#include "model/plan.h"
+#include "execute/foreign_tables.h"
+#include "execute/hash_sql.h"
+#include "execute/program.h"
 
 typedef struct Execution Execution;
 typedef struct RowReader RowReader;
-
-/* All that this points to must last as long as the execution. */
-typedef struct PlanCall
-{
-	const QueryPlan *plan;
-	const Options	*options; /* finished */
-	TupleDesc columns; /* of the result; NULL if the caller runs the root */
-	Oid		  user;	   /* whose user mappings to use */
-
-	/*
-	 * The caller has checked its user's right to the tables, so no grant on the
-	 * catalog or the servers is needed.  Nodes without a mapping are not used.
-	 */
-	bool authorized;
-
-	/* $1, $2, ... as SQL expressions: see ParameterLiteral(). */
-	int				   nparams;
-	const char *const *params;
-
-	/*
-	 * Return an instance's rows as soon as it has finished, and start further
-	 * instances only when more rows are asked for.  Otherwise the first row
-	 * comes when all have finished.
-	 */
-	bool lazy;
-
-	/*
-	 * Runs a coordinator fragment that is not the root and has no "sql", giving
-	 * rows in the types of its "columns".  It is called again if a node's loss
-	 * has changed the fragment's inputs.
-	 */
-	void (*supply)(void *arg, const PlanFragment *fragment,
-				   Tuplestorestate *rows);
-	void *supply_arg;
-} PlanCall;
 
 /* One attempt at one instance, for EXPLAIN ANALYZE. */
 typedef struct AttemptFigures
@@ -70,6 +35,12 @@ typedef struct AttemptFigures
  */
 extern Execution *BeginExecution(const PlanCall *call);
 
+/* The same for a program, whose memory context it takes over. */
+extern Execution *ExecuteProgram(Program *program);
+
+/* Adds every row of the result to the store. */
+extern void StoreResult(Execution *execution, Tuplestorestate *store);
+
 /*
  * Reads an exchange of the root, or of the fragment being supplied.  NULL means
  * the plan's result.  An exchange may have several readers at once.
@@ -88,14 +59,5 @@ extern List *ListAttempts(const Execution *execution);
 
 /* Stops whatever still runs, and frees everything. */
 extern void EndExecution(Execution *execution);
-
-/* A value as a constant of its type, which means the same on any node. */
-extern char *ParameterLiteral(Oid type, Datum value, bool isnull);
-
-/* Can a column of the type be in "hash_by"? */
-extern bool CanHashBy(Oid type);
-
-/* A foreign table that this transaction may have written, or InvalidOid. */
-extern Oid WrittenForeignTable(void);
 
 #endif

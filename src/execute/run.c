@@ -1,320 +1,214 @@
 /*
  * run.c
- *	  Being the worker of a private query: each lease becomes a request.
- *
- * The live runtime decides everything about where a bucket runs, at first and
- * after a failure.  This file does as it is told and reports what happened.
+ *	  A query to run once for each bucket, as a plan of one fragment.
  */
 #include "postgres.h"
 
-#include "nodes/bitmapset.h"
+#include "parser/scansup.h"
 #include "utils/memutils.h"
 
-#include "execute/bucket_query.h"
-#include "remote/fanout.h"
-#include "remote/settings.h"
+#include "catalog/catalog.h"
+#include "common/limits.h"
 #include "execute/run.h"
-#include "schedule/bind/eligibility.h"
-#include "service/backend/client.h"
 
-/* Stands for an error that there was no chance to copy. */
-static const ErrorData unknown_error = {.sqlerrcode = ERRCODE_QUERY_CANCELED,
-										.message = "query was canceled"};
-
-typedef struct Run
+/* Loads each relation that is named once, and numbers the placeholders. */
+static Topology *
+LoadRelations(List *placeholders)
 {
-	const BucketQuery *query;
-	const Topology	  *topology;
-	const Options	  *options;
-	const char *const *params;
-	int				   nparams;
-	Spool			  *spool;
+	const char **names = palloc(sizeof(char *) * list_length(placeholders));
+	int			 count = 0;
+	ListCell	*cell;
 
-	/* By NodeIndex */
-	Login **logins;	  /* NULL for a node that can get no lease */
-	int	   *slots;	  /* connections to use */
-	char  **failures; /* how the node was lost, or NULL */
+	foreach(cell, placeholders)
+	{
+		Placeholder *placeholder = lfirst(cell);
+		int			 i = 0;
 
-	PrivateQuery	 live;
-	Fanout			*fanout;
-	int				 nattempts; /* started so far */
-	Bitmapset		*done;		/* buckets whose rows are kept */
-	int				 remaining; /* the number of the others */
-	const ErrorData *error;		/* NULL once all is done */
-	MemoryContext	 scratch; /* reset once the last leases have been started */
-} Run;
-
-typedef struct Attempt
-{
-	Request		request; /* first, so that one pointer serves for both */
-	Run		   *run;
-	BucketLease lease;
-	int			number; /* for the spool */
-} Attempt;
-
-static void
-PrepareNode(Run *run, NodeIndex index)
-{
-	const ClusterNode *node = &run->topology->nodes[index];
-	int				   connections = run->options->connections_per_node;
-
-	if (run->logins[index] != NULL || WhyNodeIsOut(node, run->options) != NULL)
-		return;
-	run->logins[index] = LookUpLogin(node->name, node->server);
-	run->slots[index] = connections > 0
-							? connections
-							: Min(node->cores, MAX_CONNECTIONS_PER_NODE);
+		while (i < count && strcmp(names[i], placeholder->name) != 0)
+			i++;
+		if (i == count)
+			names[count++] = placeholder->name;
+		placeholder->table = i;
+	}
+	return LoadTopology(names, count);
 }
 
-/*
- * Look up the login to every node that might be used, so that whether a role is
- * refused does not depend on where its buckets happen to go.
- */
-static void
-PrepareNodes(Run *run)
+/* Like LoadRelations(), but an unquoted name may also be in the wrong case. */
+static Topology *
+ResolvePlaceholders(List *placeholders)
 {
-	const Topology *topology = run->topology;
+	Topology *topology = LoadRelations(placeholders);
+	bool	  folded = false;
+	ListCell *cell;
 
-	run->logins = palloc0(sizeof(Login *) * topology->nnodes);
-	run->slots = palloc0(sizeof(int) * topology->nnodes);
-	run->failures = palloc0(sizeof(char *) * topology->nnodes);
-	for (int i = 0; i < topology->nmaps; i++)
+	foreach(cell, placeholders)
 	{
-		const ShardMap *map = topology->maps[i];
+		Placeholder *placeholder = lfirst(cell);
 
-		for (int n = 0; n < (map->external ? topology->nnodes : map->nnodes);
-			 n++)
+		if (topology->maps[placeholder->table] == NULL && !placeholder->quoted)
 		{
-			NodeIndex node =
-				map->external ? n : FindNodeById(topology, map->node_ids[n]);
-
-			if (node != NO_NODE)
-				PrepareNode(run, node);
+			placeholder->name = downcase_identifier(
+				placeholder->name, strlen(placeholder->name), false, false);
+			folded = true;
 		}
 	}
-}
+	if (folded)
+		topology = LoadRelations(placeholders);
 
-static void
-ReceiveRows(Request *request, const PGresult *rows)
-{
-	Attempt *attempt = (Attempt *) request;
-
-	SpoolRows(attempt->run->spool, attempt->number, request->login->node_name,
-			  rows);
-}
-
-static void
-StartAttempt(Run *run, const BucketLease *lease)
-{
-	Attempt		 *attempt = palloc0(sizeof(Attempt));
-	MemoryContext outer = MemoryContextSwitchTo(run->scratch);
-	char		 *sql = BucketSql(run->query, lease->bucket, lease->node);
-
-	MemoryContextSwitchTo(outer);
-	attempt->run = run;
-	attempt->lease = *lease;
-	attempt->number = run->nattempts++;
-	attempt->request.login = run->logins[lease->node];
-	attempt->request.sql = pstrdup(sql);
-	attempt->request.receive_rows = ReceiveRows;
-	attempt->request.params = run->params;
-	attempt->request.nparams = run->nparams;
-	StartRequest(run->fanout, &attempt->request);
-}
-
-/*
- * Free an attempt that has ended, and return what to report of it.
- *
- * When an operator takes a node out, the runtime leases its running buckets
- * again.  So a bucket can have two attempts, and the first to succeed counts.
- */
-static BucketReport
-EndAttempt(Run *run, Attempt *attempt)
-{
-	Request *request = &attempt->request;
-	char	*message =
-		   request->failure ? pstrdup(request->failure->message) : NULL;
-	BucketReport report = {attempt->lease.id, message};
-	char	   **failure = &run->failures[attempt->lease.node];
-	int			 bucket = Max(attempt->lease.bucket, 0);
-
-	if (request->failure != NULL && !NodeIsLost(request->failure))
-		RaiseFailure(request->failure, request->login->node_name, request->sql);
-	if (bms_is_member(bucket, run->done))
-		report.error = NULL;
-	else if (request->failure == NULL)
+	foreach(cell, placeholders)
 	{
-		KeepAttempt(run->spool, attempt->number);
-		run->done = bms_add_member(run->done, bucket);
-		run->remaining--;
-	}
+		Placeholder *placeholder = lfirst(cell);
 
-	if (request->failure != NULL && *failure == NULL)
-	{
-		*failure = message;
-		ereport(
-			WARNING, errcode(ERRCODE_CONNECTION_FAILURE),
-			errmsg("node \"%s\" failed: %s", request->login->node_name,
-				   *failure),
-			errdetail("Its buckets go to other replicas, if there are any."));
+		if (topology->maps[placeholder->table] == NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("unknown placeholder {%s}", placeholder->name),
+				errdetail("Relation \"%s\" is not in the scheduler's catalog.",
+						  placeholder->name));
 	}
-	pfree(unconstify(char *, request->sql));
-	pfree(attempt);
-	return report;
+	return topology;
 }
 
-/* The relation that errors name a bucket by: the first that it is part of. */
-static int
-RelationOfBucket(const Run *run, int32 bucket)
-{
-	for (int i = 0; i < run->topology->nmaps; i++)
-	{
-		if (run->topology->maps[i]->distribution == DISTRIBUTION_HASH &&
-			FirstShardOfBucket(run->query, i, bucket) >= 0)
-			return i;
-	}
-	return 0;
-}
-
-/* Say what became of each node that has the bucket. */
-static void
-RaiseLostBucket(const Run *run, int32 bucket)
-{
-	int				relation = RelationOfBucket(run, bucket);
-	const ShardMap *map = run->topology->maps[relation];
-	int				shard = FirstShardOfBucket(run->query, relation, bucket);
-	int				nfailed = 0;
-	StringInfoData	detail;
-
-	initStringInfo(&detail);
-	if (shard >= 0)
-		AppendWhyReplicasAreOut(&detail, run->topology, run->options, map,
-								shard);
-	for (int n = 0; n < run->topology->nnodes; n++)
-	{
-		const ClusterNode *node = &run->topology->nodes[n];
-
-		if (run->failures[n] == NULL ||
-			(shard >= 0 && !NodeCanReadShard(node, map, shard)))
-			continue;
-		appendStringInfo(&detail, "%sNode \"%s\" failed: %s.",
-						 detail.len > 0 ? "\n" : "", node->name,
-						 run->failures[n]);
-		nfailed++;
-	}
-	/* Only the runtime knows of nodes taken out since the call began. */
-	if (nfailed == 0 && run->live.error != NULL)
-		ereport(ERROR, errcode(run->live.sqlerrcode),
-				errmsg_internal("%s", run->live.error));
-
-	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
-			bucket == UNKNOWN
-				? errmsg("could not read relation \"%s\"", map->name)
-				: errmsg("could not read bucket %d of relation \"%s\"", bucket,
-						 map->name),
-			errdetail_internal("%s", detail.data),
-			nfailed >= run->options->max_attempts
-				? errhint("The option max_attempts is %d.",
-						  run->options->max_attempts)
-				: 0);
-}
-
-/* Act on the runtime's last answer. */
-static void
-StartLeases(Run *run)
-{
-	const PrivateQuery *live = &run->live;
-
-	if (live->has_failed_bucket)
-		RaiseLostBucket(run, live->failed_bucket);
-	if (live->error != NULL)
-		ereport(ERROR, errcode(live->sqlerrcode),
-				errmsg_internal("%s", live->error));
-
-	for (int i = 0; i < live->nleases; i++)
-		StartAttempt(run, &live->leases[i]);
-	MemoryContextReset(run->scratch);
-}
-
-/* Waits for attempts to end and reports them.  False once all is done. */
 static bool
-ReportAttempts(Run *run)
+AreColocated(const ShardMap *a, const ShardMap *b)
 {
-	List		 *ended = AwaitRequests(run->fanout, DT_NOEND);
-	BucketReport *reports = MemoryContextAlloc(
-		run->scratch, sizeof(BucketReport) * list_length(ended));
-	int			  nreports = 0;
-	MemoryContext outer;
-	ListCell	 *cell;
-
-	foreach(cell, ended)
-		reports[nreports++] = EndAttempt(run, lfirst(cell));
-	list_free(ended);
-
-	/* Closing the query reports the last ones, which saves a round trip. */
-	if (run->remaining == 0)
+	if (a->distribution != DISTRIBUTION_HASH ||
+		b->distribution != DISTRIBUTION_HASH)
 		return false;
-	if (nreports == 0)
-		elog(ERROR, "%d buckets are unfinished, but none is leased",
-			 run->remaining);
-
-	outer = MemoryContextSwitchTo(run->scratch);
-	AdvancePrivateQuery(&run->live, reports, nreports);
-	MemoryContextSwitchTo(outer);
-	return true;
+	return a->id == b->id ||
+		   (a->colocation_group != NULL && b->colocation_group != NULL &&
+			strcmp(a->colocation_group, b->colocation_group) == 0);
 }
 
-/* Leaves in run->error what the views are to say of the call. */
 static void
-RunBuckets(Run *run)
+CheckColocation(const Topology *topology, List *placeholders)
 {
-	MemoryContext caller = CurrentMemoryContext;
+	const ShardMap *first = NULL;
+	ListCell	   *cell;
 
-	PG_TRY();
+	foreach(cell, placeholders)
 	{
-		run->remaining = run->live.unfinished;
-		do
-			StartLeases(run);
-		while (ReportAttempts(run));
-		run->error = NULL;
+		const Placeholder *placeholder = lfirst(cell);
+		const ShardMap	  *map = topology->maps[placeholder->table];
+
+		if (map->distribution == DISTRIBUTION_REPLICATED ||
+			placeholder->use == PLACEHOLDER_QUALIFIER)
+			continue;
+		if (first == NULL)
+			first = map;
+		else if (!AreColocated(first, map))
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("relations \"%s\" and \"%s\" are not colocated",
+					   first->name, map->name),
+				errdetail(
+					"Apart from replicated relations, a query reads hash relations of one colocation group, or else one relation once."));
 	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		run->error = CopyErrorData();
-		PG_RE_THROW();
-	}
-	PG_END_TRY();
 }
 
-void
-RunOnNodes(const char *query, const char *const *params, int nparams,
-		   const Options *options, Spool *spool)
+/* A random relation is read a shard at a time: make each one a bucket. */
+static const ShardMap *
+BucketPerShard(const ShardMap *map)
 {
-	Run *run = palloc0(sizeof(Run));
+	ShardMap	   *copy = palloc(sizeof(ShardMap));
+	ShardPartition *partition = palloc0(sizeof(ShardPartition));
+	int32		   *buckets;
 
-	run->query = BindBucketQuery(query);
-	run->topology = run->query->topology;
-	run->options = options;
-	run->params = params;
-	run->nparams = nparams;
-	run->spool = spool;
-	run->error = &unknown_error;
-	run->fanout = CreateFanout(options, StandardSettings());
-	run->scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "scheduler leases", ALLOCSET_DEFAULT_SIZES);
-	CheckNodeNames(run->topology, options);
-	PrepareNodes(run);
+	if (map->nshards > MAX_BUCKETS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("relation \"%s\" has more than %d shards and no buckets",
+					   map->name, MAX_BUCKETS));
+	buckets = palloc(sizeof(int32) * map->nshards);
+	for (int i = 0; i < map->nshards; i++)
+		buckets[i] = i;
 
-	PG_TRY();
+	*copy = *map;
+	copy->distribution = DISTRIBUTION_HASH;
+	copy->bucket_count = partition->bucket_count = Max(map->nshards, 1);
+	copy->shards.buckets = buckets;
+	copy->shards.partitions = NULL;
+	copy->partitions = partition;
+	copy->npartitions = Min(map->nshards, 1);
+	partition->count = map->nshards;
+	return copy;
+}
+
+/* Scan i reads map i.  Then the maps are put in the order of the plan's. */
+static QueryPlan *
+MakeRunPlan(Topology *topology, const int32 *buckets, int nbuckets)
+{
+	const ShardMap **maps = topology->maps;
+	PlanScan	   **scans = palloc(sizeof(PlanScan *) * topology->nmaps);
+	Partitioning	 partitioning = PARTITIONING_SINGLE;
+	QueryPlan		*plan;
+
+	for (int m = 0; m < topology->nmaps; m++)
 	{
-		OpenPrivateQuery(&run->live, run->topology, options, run->slots);
-		RunBuckets(run);
+		scans[m] = MakeScan(maps[m]->name);
+		if (maps[m]->distribution == DISTRIBUTION_REPLICATED)
+			continue;
+		if (maps[m]->distribution == DISTRIBUTION_RANDOM)
+			maps[m] = BucketPerShard(maps[m]);
+		scans[m]->buckets = unconstify(int32 *, buckets);
+		scans[m]->nbuckets = nbuckets;
+		partitioning = PARTITIONING_BUCKETED;
 	}
-	PG_FINALLY();
-	{
-		CloseFanout(run->fanout);
-		ClosePrivateQuery(&run->live, run->error);
-	}
-	PG_END_TRY();
+	if (nbuckets >= 0 && partitioning == PARTITIONING_SINGLE)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg(
+				"option \"buckets\" needs a relation that is not replicated"));
+
+	plan = MakeScanPlan(scans, topology->nmaps, partitioning);
+	topology->maps = palloc(sizeof(ShardMap *) * plan->nrelations);
+	for (int s = 0; s < plan->nscans; s++)
+		topology->maps[scans[s]->relation_index] = maps[s];
+	topology->nmaps = plan->nrelations;
+	return plan;
+}
+
+/* The nodes send text, which is read as whatever the column list says. */
+static Columns *
+TextColumns(int count)
+{
+	Columns *columns =
+		palloc0(offsetof(Columns, items) + sizeof(Column) * count);
+
+	columns->count = count;
+	return columns;
+}
+
+Program *
+PrepareRun(const char *query, const int32 *buckets, int nbuckets, PlanCall call)
+{
+	MemoryContext outer = MemoryContextSwitchTo(AllocSetContextCreate(
+		CurrentMemoryContext, "scheduler execution", ALLOCSET_DEFAULT_SIZES));
+	Template *template = ReadTemplate(query);
+	Topology *topology;
+	Program	 *program;
+	Stage	 *stage;
+
+	if (template->placeholders == NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("query has no placeholder"),
+			errhint(
+				"Write a relation's name in braces, as in SELECT * FROM {orders}."));
+	topology = ResolvePlaceholders(template->placeholders);
+	CheckColocation(topology, template->placeholders);
+	call.plan = MakeRunPlan(topology, buckets, nbuckets);
+
+	/* No snapshot is shared, so no output is ever voided: read each at once. */
+	call.lazy = true;
+	program = BindProgram(&call, topology);
+	program->result = palloc0(sizeof(Channel));
+	program->result->columns = TextColumns(call.columns->natts);
+
+	stage = &program->stages[0];
+	stage->form = FORM_VERBATIM;
+	stage->template = template;
+	stage->columns = program->result->columns;
+	stage->channels = list_make1(program->result);
+	MemoryContextSwitchTo(outer);
+	return program;
 }

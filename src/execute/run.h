@@ -1,17 +1,17 @@
 /*
  * run.h
- *	  Running a query on PostgreSQL nodes, once for each bucket.
+ *	  A query to run once for each bucket, as a plan of one fragment.
  */
 #ifndef SCHEDULER_EXECUTE_RUN_H
 #define SCHEDULER_EXECUTE_RUN_H
 
-#include "model/options.h"
-#include "execute/spool.h"
+#include "execute/program.h"
 
-#define MAX_CONNECTIONS_PER_NODE 64
-
-/* Spools every bucket's rows exactly once, or raises an error. */
-extern void RunOnNodes(const char *query, const char *const *params,
-					   int nparams, const Options *options, Spool *spool);
+/*
+ * The call has no plan, and its parameters are plain values.  With a count of
+ * -1, every bucket is read.  The program is in a new memory context.
+ */
+extern Program *PrepareRun(const char *query, const int32 *buckets,
+						   int nbuckets, PlanCall call);
 
 #endif

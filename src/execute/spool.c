@@ -1,202 +1,260 @@
 /*
  * spool.c
- *	  Turning nodes' rows into tuples, and forgetting those of failed attempts.
+ *	  The outputs of a plan's attempts, in memory and then in a temporary file.
  *
- * Attempts seldom fail, so all of them write straight into the result, and a
- * log records whose rows lie where.  Only after a failure is the result read
- * again and sieved.  Result and log both spill to disk.
+ * All outputs share one run of bytes, to which pieces are appended as they
+ * arrive.  A piece is stored as
+ *
+ *	 the Piece before it in its partition
+ *	 for each column, the size of its values and the values
+ *
+ * so what stays in memory does not grow with the number of pieces.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_type.h"
-#include "executor/tuptable.h"
-#include "funcapi.h"
 #include "miscadmin.h"
-#include "nodes/bitmapset.h"
-#include "utils/builtins.h"
+#include "port/pg_bswap.h"
+#include "storage/buffile.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 
 #include "execute/spool.h"
 
-#define LOG_MEMORY_KB 64
+/* Of the pieces that are made from single values. */
+#define PIECE_SIZE (64 * 1024)
 
 struct Spool
 {
-	Tuplestorestate *store;	 /* the result */
-	AttInMetadata	*input;	 /* its columns and their input functions */
-	Datum			*values; /* of the row being read */
-	bool			*nulls;
-	MemoryContext	 row_context;
+	MemoryContext context;
+	ResourceOwner owner;
 
-	Tuplestorestate *log; /* (attempt, row count) of each stretch of rows */
-	TupleDesc		 log_columns;
-	int		   attempt; /* the last stretch, which is not in the log yet */
-	int64	   row_count;
-	Bitmapset *unwanted; /* attempts that have rows and were not kept */
-
-	const char *node_name; /* what is being read, for errors */
-	int			column;
+	/* The piece at position -1 - i is held[i]; the rest are in the file. */
+	List	*held;
+	int64	 held_bytes;
+	BufFile *file;
+	int64	 file_bytes;
 };
 
 Spool *
-CreateSpool(Tuplestorestate *store, TupleDesc columns)
+CreateSpool(void)
 {
 	Spool *spool = palloc0(sizeof(Spool));
 
-	spool->store = store;
-	spool->input = TupleDescGetAttInMetadata(columns);
-	spool->values = palloc(sizeof(Datum) * columns->natts);
-	spool->nulls = palloc(sizeof(bool) * columns->natts);
-	spool->row_context = AllocSetContextCreate(
-		CurrentMemoryContext, "scheduler remote row", ALLOCSET_DEFAULT_SIZES);
-
-	spool->log = tuplestore_begin_heap(false, false, LOG_MEMORY_KB);
-	spool->log_columns = CreateTemplateTupleDesc(2);
-	TupleDescInitBuiltinEntry(spool->log_columns, 1, "attempt", INT4OID, -1, 0);
-	TupleDescInitBuiltinEntry(spool->log_columns, 2, "row_count", INT8OID, -1,
-							  0);
+	spool->context = CurrentMemoryContext;
+	spool->owner = CurrentResourceOwner;
 	return spool;
 }
 
-static void
-EndStretch(Spool *spool)
-{
-	Datum values[] = {Int32GetDatum(spool->attempt),
-					  Int64GetDatum(spool->row_count)};
-	bool  nulls[] = {false, false};
-
-	if (spool->row_count > 0)
-		tuplestore_putvalues(spool->log, spool->log_columns, values, nulls);
-	spool->row_count = 0;
-}
-
-static void
-NameColumnInError(void *arg)
-{
-	const Spool *spool = arg;
-
-	errcontext(
-		"column \"%s\" of a row from node \"%s\"",
-		NameStr(TupleDescAttr(spool->input->tupdesc, spool->column)->attname),
-		spool->node_name);
-}
-
-/* NULLs too go through the input functions, for the sake of domains. */
-static void
-ReadRow(Spool *spool, const PGresult *rows, int row)
-{
-	AttInMetadata		*input = spool->input;
-	ErrorContextCallback callback = {.previous = error_context_stack,
-									 .callback = NameColumnInError,
-									 .arg = spool};
-
-	error_context_stack = &callback;
-	for (int i = 0; i < input->tupdesc->natts; i++)
-	{
-		char *text = PQgetvalue(rows, row, i);
-
-		spool->column = i;
-		spool->nulls[i] = text[0] == '\0' && PQgetisnull(rows, row, i);
-		spool->values[i] = InputFunctionCall(
-			&input->attinfuncs[i], spool->nulls[i] ? NULL : text,
-			input->attioparams[i], input->atttypmods[i]);
-	}
-	error_context_stack = callback.previous;
-}
-
-/* Add an attempt's rows.  Attempts are numbered by the caller, from 0. */
 void
-SpoolRows(Spool *spool, int attempt, const char *node_name,
-		  const PGresult *rows)
+CloseSpool(Spool *spool)
 {
-	TupleDesc	  columns = spool->input->tupdesc;
-	int			  count = PQntuples(rows);
-	MemoryContext outer;
+	if (spool->file != NULL)
+		BufFileClose(spool->file);
+	spool->file = NULL;
+}
 
-	if (PQnfields(rows) != columns->natts)
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("column list does not fit the rows from node \"%s\"",
-					   node_name),
-				errdetail_plural(
-					"The query returns %d column, but the list has %d.",
-					"The query returns %d columns, but the list has %d.",
-					PQnfields(rows), PQnfields(rows), columns->natts));
+Output *
+CreateOutput(Spool *spool, const char *node_name, int ncolumns, int npartitions)
+{
+	Output *output = MemoryContextAlloc(spool->context, sizeof(Output));
 
-	if (count == 0)
-		return;
+	*output = (Output){.spool = spool,
+					   .node_name = node_name,
+					   .ncolumns = ncolumns,
+					   .npartitions = npartitions};
+	return output;
+}
 
-	if (attempt != spool->attempt)
-		EndStretch(spool);
-	if (spool->row_count == 0)
-		spool->unwanted = bms_add_member(spool->unwanted, attempt);
-	spool->attempt = attempt;
-	spool->row_count += count;
-	spool->node_name = node_name;
+static void
+Seek(Spool *spool, int64 position)
+{
+	if (BufFileSeek(spool->file, 0, position, SEEK_SET) != 0)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not seek in a temporary file of spooled rows"));
+}
 
-	outer = MemoryContextSwitchTo(spool->row_context);
-	for (int row = 0; row < count; row++)
+/* Returns the position of the bytes, which it keeps or frees. */
+static int64
+Store(Spool *spool, char *bytes, int size)
+{
+	int64 position = spool->file_bytes;
+
+	if (spool->held_bytes + size <= (int64) work_mem * 1024)
 	{
-		ReadRow(spool, rows, row);
-		tuplestore_putvalues(spool->store, columns, spool->values,
-							 spool->nulls);
-		MemoryContextReset(spool->row_context);
+		spool->held = lappend(spool->held, bytes);
+		spool->held_bytes += GetMemoryChunkSpace(bytes);
+		return -list_length(spool->held);
 	}
+
+	if (spool->file == NULL)
+	{
+		ResourceOwner owner = CurrentResourceOwner;
+
+		CurrentResourceOwner = spool->owner;
+		spool->file = BufFileCreateTemp(false);
+		CurrentResourceOwner = owner;
+	}
+	Seek(spool, position);
+	BufFileWrite(spool->file, bytes, size);
+	spool->file_bytes += size;
+	pfree(bytes);
+	return position;
+}
+
+/* Reads the first so many bytes of a piece. */
+static void
+Load(Spool *spool, const Piece *piece, void *bytes, int size)
+{
+	if (piece->position < 0)
+	{
+		memcpy(bytes, list_nth(spool->held, (int) (-1 - piece->position)),
+			   size);
+		return;
+	}
+	Seek(spool, piece->position);
+	if (BufFileRead(spool->file, bytes, size) != size)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not read from a temporary file of spooled rows"));
+}
+
+static char *
+Append(char *end, const void *data, Size size)
+{
+	return (char *) memcpy(end, data, size) + size;
+}
+
+void
+AddPiece(Output *output, int partition, int nrows, const Values *columns)
+{
+	MemoryContext outer = MemoryContextSwitchTo(output->spool->context);
+	Size		  size = sizeof(Piece);
+	Partition	 *part;
+	char		 *bytes;
+	char		 *end;
+
+	Assert(partition >= 0 && partition < output->npartitions);
+	if (output->partitions == NULL)
+		output->partitions = palloc0(sizeof(Partition) * output->npartitions);
+	part = &output->partitions[partition];
+
+	for (int i = 0; i < output->ncolumns; i++)
+		size += sizeof(int) + columns[i].size;
+	if (size >= MaxAllocSize)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a row of 1 GB or more cannot be spooled"));
+	bytes = palloc(size);
+	end = Append(bytes, &part->last, sizeof(Piece));
+	for (int i = 0; i < output->ncolumns; i++)
+	{
+		end = Append(end, &columns[i].size, sizeof(int));
+		end = Append(end, columns[i].data, columns[i].size);
+	}
+
+	part->last =
+		(Piece){Store(output->spool, bytes, (int) size), (int32) size, nrows};
+	part->bytes += (int64) size;
+	part->rows += nrows;
+	output->bytes += (int64) size;
+	output->rows += nrows;
 	MemoryContextSwitchTo(outer);
 }
 
-/* Let the rows of an attempt that has ended stay in the result. */
 void
-KeepAttempt(Spool *spool, int attempt)
+AddValue(Output *output, int column, const char *data, int size)
 {
-	spool->unwanted = bms_del_member(spool->unwanted, attempt);
+	uint32 length = pg_hton32(size);
+
+	if (output->pending == NULL)
+	{
+		MemoryContext outer = MemoryContextSwitchTo(output->spool->context);
+
+		output->pending = palloc(sizeof(StringInfoData) * output->ncolumns);
+		for (int i = 0; i < output->ncolumns; i++)
+			initStringInfo(&output->pending[i]);
+		MemoryContextSwitchTo(outer);
+	}
+	appendBinaryStringInfoNT(&output->pending[column], (char *) &length, 4);
+	if (size > 0)
+		appendBinaryStringInfoNT(&output->pending[column], data, size);
+	output->pending_bytes += Max(size, 0);
 }
 
-/* Rewrite the result without the unwanted attempts' rows. */
-static void
-Sieve(Spool *spool)
+/* Each column has been given so many more values. */
+void
+EndRows(Output *output, int partition, int nrows)
 {
-	Tuplestorestate *kept = tuplestore_begin_heap(false, false, work_mem);
-	TupleTableSlot	*stretch =
-		MakeSingleTupleTableSlot(spool->log_columns, &TTSOpsMinimalTuple);
-	TupleTableSlot *row =
-		MakeSingleTupleTableSlot(spool->input->tupdesc, &TTSOpsMinimalTuple);
+	output->pending_rows += nrows;
+	output->pending_bytes += (int64) nrows * 4 * Max(output->ncolumns, 1);
+	if (output->pending_bytes >= PIECE_SIZE)
+		FlushRows(output, partition);
+}
 
-	EndStretch(spool);
-	while (tuplestore_gettupleslot(spool->log, true, false, stretch))
-	{
-		bool keep;
+/* Must come before any row of another partition, and after the last row. */
+void
+FlushRows(Output *output, int partition)
+{
+	Values *columns;
 
-		slot_getallattrs(stretch);
-		keep = !bms_is_member(DatumGetInt32(stretch->tts_values[0]),
-							  spool->unwanted);
-		for (int64 n = DatumGetInt64(stretch->tts_values[1]); n > 0; n--)
-		{
-			CHECK_FOR_INTERRUPTS();
-			tuplestore_gettupleslot(spool->store, true, false, row);
-			if (keep)
-				tuplestore_puttupleslot(kept, row);
-		}
-	}
-	ExecDropSingleTupleTableSlot(stretch);
-	ExecClearTuple(row);
+	if (output->pending_rows == 0)
+		return;
+	columns = palloc(sizeof(Values) * output->ncolumns);
+	for (int i = 0; i < output->ncolumns; i++)
+		columns[i] = (Values){output->pending[i].data, output->pending[i].len};
+	AddPiece(output, partition, output->pending_rows, columns);
 
-	tuplestore_clear(spool->store);
-	while (tuplestore_gettupleslot(kept, true, false, row))
+	for (int i = 0; i < output->ncolumns; i++)
+		pfree(columns[i].data);
+	if (output->pending != NULL)
+		pfree(output->pending);
+	pfree(columns);
+	output->pending = NULL;
+	output->pending_rows = 0;
+	output->pending_bytes = 0;
+}
+
+List *
+AppendPieces(List *pieces, const Output *output, int partition)
+{
+	int	  first = list_length(pieces);
+	Piece piece;
+
+	if (output->dropped || output->partitions == NULL)
+		return pieces;
+	piece = output->partitions[partition].last;
+	while (piece.size > 0)
 	{
 		CHECK_FOR_INTERRUPTS();
-		tuplestore_puttupleslot(spool->store, row);
+		pieces = lappend(pieces,
+						 memcpy(palloc(sizeof(Piece)), &piece, sizeof(Piece)));
+		Load(output->spool, llast(pieces), &piece, sizeof(Piece));
 	}
-	ExecDropSingleTupleTableSlot(row);
-	tuplestore_end(kept);
+
+	for (int last = list_length(pieces) - 1; first < last; first++, last--)
+	{
+		ListCell cell = pieces->elements[first];
+
+		pieces->elements[first] = pieces->elements[last];
+		pieces->elements[last] = cell;
+	}
+	return pieces;
 }
 
-/* Leave exactly the rows of the attempts that were kept in the store. */
 void
-FinishSpool(Spool *spool)
+ReadPiece(Spool *spool, const Piece *piece, StringInfo buffer, int ncolumns,
+		  Values *columns)
 {
-	if (!bms_is_empty(spool->unwanted))
-		Sieve(spool);
-	tuplestore_end(spool->log);
-	MemoryContextDelete(spool->row_context);
+	char *next;
+
+	CHECK_FOR_INTERRUPTS();
+	resetStringInfo(buffer);
+	enlargeStringInfo(buffer, piece->size);
+	Load(spool, piece, buffer->data, piece->size);
+
+	next = buffer->data + sizeof(Piece);
+	for (int i = 0; i < ncolumns; i++)
+	{
+		memcpy(&columns[i].size, next, sizeof(int));
+		columns[i].data = next + sizeof(int);
+		next = columns[i].data + columns[i].size;
+	}
 }

@@ -23,8 +23,10 @@ typedef struct Lexer
 	int				   base; /* the offset that the scanner started from */
 	core_yyscan_t	   scanner;
 	core_yy_extra_type extra;
-	int				   token;  /* the current one; 0 at the end */
-	int				   offset; /* where it starts in the query */
+	int				   token;	 /* the current one; 0 at the end */
+	int				   offset;	 /* where it starts in the query */
+	int				   previous; /* the token before it */
+	int				   previous_offset;
 } Lexer;
 
 static void
@@ -34,6 +36,8 @@ NextToken(Lexer *lexer)
 	YYLTYPE		 location;
 
 	CHECK_FOR_INTERRUPTS();
+	lexer->previous = lexer->token;
+	lexer->previous_offset = lexer->offset;
 	lexer->token = core_yylex(&value, &location, lexer->scanner);
 	lexer->offset = lexer->base + location;
 }
@@ -156,62 +160,101 @@ ReadPlaceholder(const char *query, int start)
 	return placeholder;
 }
 
-/* Return the query's placeholders, in order. */
-List *
-FindPlaceholders(const char *query)
+/* Reads the placeholder at the current token, and the token that follows it. */
+static Placeholder *
+TakePlaceholder(Lexer *lexer)
 {
-	Lexer				 lexer = {.query = query};
+	Placeholder *placeholder = ReadPlaceholder(lexer->query, lexer->offset);
+	int			 before = lexer->previous;
+	int			 before_offset = lexer->previous_offset;
+
+	/* The name need not be SQL, so the lexer must not see it. */
+	scanner_finish(lexer->scanner);
+	StartLexer(lexer, placeholder->end);
+
+	if (lexer->token == '.')
+		placeholder->use = PLACEHOLDER_QUALIFIER;
+	else if (IsKeyword(before, "table"))
+	{
+		placeholder->use = PLACEHOLDER_COMMAND;
+		placeholder->start = before_offset;
+	}
+	else if (StartsAlias(lexer) || IsKeyword(before, "truncate"))
+		placeholder->use = PLACEHOLDER_TABLE;
+	else
+		placeholder->use = PLACEHOLDER_ALIASED;
+	return placeholder;
+}
+
+Template *
+ReadTemplate(const char *text)
+{
+	Template *template = palloc0(sizeof(Template));
+	Lexer				 lexer = {.query = text};
 	ErrorContextCallback callback = {.previous = error_context_stack,
 									 .callback = PointIntoQuery,
 									 .arg = &lexer};
-	List				*placeholders = NIL;
-	int					 previous = 0;
-	int					 previous_offset = 0;
 
+	template->text = text;
 	error_context_stack = &callback;
 	StartLexer(&lexer, 0);
 	while (lexer.token != 0)
 	{
-		Placeholder *placeholder;
+		if (lexer.token == ';' && lexer.previous != ';')
+			template->length = lexer.offset;
+		if (text[lexer.offset] == '$' &&
+			isdigit((unsigned char) text[lexer.offset + 1]))
+			template->parameters =
+				lappend_int(template->parameters, lexer.offset);
 
 		if (lexer.token != '{')
-		{
-			previous = lexer.token;
-			previous_offset = lexer.offset;
 			NextToken(&lexer);
-			continue;
-		}
-		if (list_length(placeholders) == MAX_PLACEHOLDERS)
+		else if (list_length(template->placeholders) < MAX_PLACEHOLDERS)
+			template->placeholders =
+				lappend(template->placeholders, TakePlaceholder(&lexer));
+		else
 			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 					errmsg("query has more than %d placeholders",
 						   MAX_PLACEHOLDERS));
-		placeholder = ReadPlaceholder(query, lexer.offset);
-		placeholders = lappend(placeholders, placeholder);
-
-		/* The name need not be SQL, so the lexer must not see it. */
-		scanner_finish(lexer.scanner);
-		StartLexer(&lexer, placeholder->end);
-
-		if (lexer.token == '.')
-			placeholder->use = PLACEHOLDER_QUALIFIER;
-		else if (IsKeyword(previous, "table"))
-		{
-			placeholder->use = PLACEHOLDER_COMMAND;
-			placeholder->start = previous_offset;
-		}
-		else if (StartsAlias(&lexer) || IsKeyword(previous, "truncate"))
-			placeholder->use = PLACEHOLDER_TABLE;
-		else
-			placeholder->use = PLACEHOLDER_ALIASED;
-		previous = '}';
 	}
+	if (lexer.previous != ';')
+		template->length = (int) strlen(text);
 	scanner_finish(lexer.scanner);
 	error_context_stack = callback.previous;
-	return placeholders;
+	return template;
+}
+
+Template *
+InlineParameters(Template *template, const char *const *values, int nvalues)
+{
+	const char	  *copied = template->text;
+	StringInfoData sql;
+	ListCell	  *cell;
+
+	if (template->parameters == NIL && copied[template->length] == '\0')
+		return template;
+
+	initStringInfo(&sql);
+	foreach(cell, template->parameters)
+	{
+		const char *dollar = template->text + lfirst_int(cell);
+		char	   *end;
+		long		number = strtol(dollar + 1, &end, 10);
+
+		if (number < 1 || number > nvalues)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),
+					errmsg("there is no parameter $%ld", number));
+		appendBinaryStringInfo(&sql, copied, (int) (dollar - copied));
+		appendStringInfo(&sql, "(%s)", values[number - 1]);
+		copied = end;
+	}
+	appendBinaryStringInfo(&sql, copied,
+						   (int) (template->text + template->length - copied));
+	return ReadTemplate(sql.data);
 }
 
 /* Always quoted, since the node's keywords may not be ours. */
-static void
+void
 AppendName(StringInfo sql, const char *name)
 {
 	appendStringInfoChar(sql, '"');
@@ -251,18 +294,19 @@ AppendPlaceholder(StringInfo sql, const Placeholder *placeholder,
 }
 
 /*
- * Write the query out with tables[placeholder->relation], a quoted name or a
+ * Write the query out with tables[placeholder->table], a quoted name or a
  * subquery, for each placeholder.  Spaces keep it from fusing with a neighbour.
  */
 char *
-FillPlaceholders(const char *query, List *placeholders, char *const *tables)
+FillTemplate(const Template *template, char *const *tables)
 {
+	const char	  *query = template->text;
 	StringInfoData sql;
 	int			   copied = 0;
 	ListCell	  *cell;
 
 	initStringInfo(&sql);
-	foreach(cell, placeholders)
+	foreach(cell, template->placeholders)
 	{
 		const Placeholder *placeholder = lfirst(cell);
 
@@ -270,7 +314,7 @@ FillPlaceholders(const char *query, List *placeholders, char *const *tables)
 							   placeholder->start - copied);
 		if (sql.len > 0 && !scanner_isspace(sql.data[sql.len - 1]))
 			appendStringInfoChar(&sql, ' ');
-		AppendPlaceholder(&sql, placeholder, tables[placeholder->relation]);
+		AppendPlaceholder(&sql, placeholder, tables[placeholder->table]);
 		copied = placeholder->end;
 		if (query[copied] == '"')
 			appendStringInfoChar(&sql, ' ');

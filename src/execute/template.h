@@ -5,6 +5,7 @@
 #ifndef SCHEDULER_EXECUTE_TEMPLATE_H
 #define SCHEDULER_EXECUTE_TEMPLATE_H
 
+#include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 
 #define MAX_PLACEHOLDERS 1000
@@ -25,12 +26,25 @@ typedef struct Placeholder
 	char		  *name;
 	bool		   quoted; /* written as {"name"} */
 	PlaceholderUse use;
-	int			   relation; /* for the caller: an index into "tables" below */
+	int			   table; /* for the caller: an index into "tables" below */
 } Placeholder;
 
-extern List *FindPlaceholders(const char *query);
-extern char *FillPlaceholders(const char *query, List *placeholders,
-							  char *const *tables);
+typedef struct Template
+{
+	const char *text;
+	List	   *placeholders;
+	List	   *parameters; /* the offset of each $n */
+	int			length;		/* without the semicolons at its end */
+} Template;
+
+extern Template *ReadTemplate(const char *text);
+
+/* The statement alone, fit to be a subquery, with values[n - 1] for each $n. */
+extern Template *InlineParameters(Template *template, const char *const *values,
+								  int nvalues);
+
+extern char *FillTemplate(const Template *template, char *const *tables);
+extern void	 AppendName(StringInfo sql, const char *name);
 extern char *QuotePath(const char *path);
 
 #endif

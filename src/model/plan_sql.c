@@ -84,9 +84,9 @@ static void
 ReadHashBy(const JsonItem *list, PlanFragment *fragment)
 {
 	fragment->nhash_by = JsonArrayLength(list);
-	if (fragment->nhash_by > MaxHeapAttributeNumber)
+	if (fragment->nhash_by > PARTITION_MAX_KEYS)
 		ereport(ERROR,
-				errjson(list, "more than %d columns", MaxHeapAttributeNumber),
+				errjson(list, "more than %d columns", PARTITION_MAX_KEYS),
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED));
 
 	fragment->hash_by = palloc(sizeof(int) * fragment->nhash_by);

@@ -6,6 +6,8 @@ use ShardedCluster qw(start_sharded_cluster fails_with);
 use Test::More;
 
 my ($coordinator, @nodes) = start_sharded_cluster();
+$coordinator->safe_psql('postgres',
+	'ALTER DATABASE postgres SET scheduler.trust_copies = on');
 
 sub sql { return $coordinator->safe_psql('postgres', $_[0]); }
 

@@ -7,6 +7,8 @@ use ShardedCluster
 use Test::More;
 
 my ($coordinator, @nodes) = start_sharded_cluster();
+$coordinator->safe_psql('postgres',
+	'ALTER DATABASE postgres SET scheduler.trust_copies = on');
 my ($n1, $n2, $n3) = @nodes;
 my $session = $coordinator->background_psql('postgres', on_error_stop => 0);
 my $pid = $session->query('SET work_mem = 64; SELECT pg_backend_pid()');
@@ -73,11 +75,10 @@ is( (   finish_in_background(
 	)[0],
 	100,
 	'a replicated relation is read elsewhere too');
-fails_with(
-	$coordinator, scan('"max_attempts": 1'),
-	'08006',
-	qr/could not read bucket.*max_attempts is 1/s,
-	'attempts are limited');
+survives(
+	scan('"max_attempts": 1'),
+	n1_failed('connection to server'),
+	'a lost node costs no attempt');
 
 # Buckets 0, 3, 6 and 9 lie on these two alone.
 $n2->stop;
@@ -283,7 +284,9 @@ SKIP:
 	my ($files, $kilobytes) = split /\|/, $session->query($usage);
 	is(scalar $session->query('SELECT fail(1000)'), 1000, '1000 calls fail');
 	my ($files_after, $kilobytes_after) = split /\|/, $session->query($usage);
-	cmp_ok($files_after, '<=', $files, 'no socket has leaked');
+	
+	# Whether a node's connection is kept depends on when it was canceled.
+	cmp_ok($files_after, '<=', $files + @nodes, 'no socket has leaked');
 	cmp_ok($kilobytes_after - $kilobytes, '<', 256, 'no memory has leaked');
 }
 survives(scan(''), $silence, 'the session afterwards');

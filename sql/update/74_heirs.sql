@@ -1,0 +1,1 @@
+INSERT INTO scheduler._heirs VALUES ('run_plan', 'run');
