@@ -564,6 +564,7 @@ ExecuteProgram(Program *program)
 	if (!program->call.authorized)
 		WarnOfUnseenWrites();
 	execution->program = program;
+	execution->warned_of_copy = true;
 	execution->spool = CreateSpool();
 	execution->scratch = AllocSetContextCreate(
 		program->context, "scheduler answer", ALLOCSET_DEFAULT_SIZES);
