@@ -106,6 +106,8 @@ scheduler_failure_impact(PG_FUNCTION_ARGS)
 static StoreUse
 UseOf(const ClusterNode *node, const Options *options)
 {
+	if (node->is_standby)
+		return STORE_STANDBY;
 	if (node->state == NODE_DRAINING)
 		return STORE_DRAINING;
 	if (node->state == NODE_DOWN)
@@ -152,7 +154,8 @@ NoteEmptiedNode(const Topology *topology)
 {
 	for (int n = 0; n < topology->nnodes; n++)
 	{
-		if (topology->nodes[n].state != NODE_DRAINING)
+		if (topology->nodes[n].state != NODE_DRAINING ||
+			topology->nodes[n].is_standby)
 			continue;
 		ereport(
 			NOTICE,
