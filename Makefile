@@ -19,7 +19,7 @@ PG_CPPFLAGS = -Isrc -I$(libpq_srcdir)
 PG_CFLAGS = -MMD -MP
 SHLIB_LINK = -Wl,--version-script=src/exports.map $(libpq)
 EXTRA_CLEAN = $(foreach suffix,d gcda gcno,$(OBJS:.o=.$(suffix))) \
-	.build-flags examples/worker/worker
+	.build-flags examples/worker/worker test/chaos/chaos.so
 
 # Nothing here is called per row, so bitcode for the JIT would buy nothing.
 override with_llvm = no
@@ -61,6 +61,13 @@ examples: $(basename $(wildcard examples/worker/worker.c))
 examples/worker/worker: $(wildcard examples/worker/*.[ch]) .build-flags
 	$(CC) $(filter-out $(PG_CFLAGS),$(CFLAGS)) $(CPPFLAGS) -pthread \
 		$(filter %.c,$^) $(LDFLAGS) $(libpq) -o $@
+
+# The seeded test of the runtime is a library of its own, with the layers that it drives.
+CHAOS_OBJS = $(filter $(addprefix src/,common/% model/% solver/% schedule/% runtime/% simulator/events.o),$(OBJS))
+examples: $(patsubst %.c,%.so,$(wildcard test/chaos/chaos.c))
+test/chaos/chaos.so: $(wildcard test/chaos/*.[ch]) $(CHAOS_OBJS)
+	$(CC) $(filter-out -MMD -MP,$(CFLAGS)) $(CFLAGS_SL) $(CPPFLAGS) -shared -Wl,-Bsymbolic \
+		$(filter-out %.h,$^) $(LDFLAGS) -lm -o $@
 
 dist:
 	git archive --prefix=$(EXTENSION)-$(EXTVERSION)/ -o $(EXTENSION)-$(EXTVERSION).zip HEAD
