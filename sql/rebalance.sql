@@ -100,6 +100,42 @@ UPDATE nodes SET state = 'draining' WHERE name = 'a';
 TABLE flows;
 ROLLBACK;
 
+-- a standby takes nothing, gives nothing, and is no copy that a move must stay clear of
+BEGIN;
+DELETE FROM nodes WHERE name = 'c';
+SELECT add_standby('s', 'a') > 0 AS added;
+UPDATE nodes SET location = CASE name WHEN 'a' THEN 'east' ELSE 'west' END;
+CALL pg_temp.store('t', array_fill('a 100'::text, '{4}'));
+TABLE flows;
+UPDATE nodes SET state = 'draining' WHERE name = 's';
+TABLE flows;
+ROLLBACK;
+
+-- totals are even, but each table is on one node: two shards of each change places
+BEGIN;
+DELETE FROM nodes WHERE name = 'c';
+CALL pg_temp.store('t', array_fill('a 100'::text, '{4}'));
+CALL pg_temp.store('u', '{b 90,b 90,b 110,b 110}');
+SELECT relation, to_node, count(*) FROM rebalance_plan() GROUP BY 1, 2 ORDER BY 1;
+SELECT count(move_replica(relation, shard_id, from_node, to_node)) FROM rebalance_plan();
+TABLE flows;
+ROLLBACK;
+
+-- a new node gets a third of each table, not the whole of one
+BEGIN;
+CALL pg_temp.store('t', array_fill('a 20'::text, '{3}') || array_fill('b 20'::text, '{3}'));
+CALL pg_temp.store('u', array_fill('a 10'::text, '{6}') || array_fill('b 10'::text, '{6}'));
+SELECT relation, to_node, sum(bytes) FROM rebalance_plan() GROUP BY 1, 2 ORDER BY 1;
+ROLLBACK;
+
+-- but no table is spread at the price of a fuller node
+BEGIN;
+DELETE FROM nodes WHERE name = 'c';
+CALL pg_temp.store('t', '{a 400}');
+CALL pg_temp.store('u', array_fill('b 100'::text, '{4}'));
+TABLE flows;
+ROLLBACK;
+
 -- replicated and external relations stay put
 BEGIN;
 INSERT INTO relations (name, distribution, external) VALUES ('copy', 'replicated', false), ('lake', 'random', true);

@@ -12,10 +12,17 @@
  * the round that a second call would begin with.  Hence applying a plan and
  * asking again gives none.
  *
- * The search is greedy and never swaps two pieces, so with few, large pieces a
- * more even layout may exist.  It would cost more moves.
+ * Even totals may still leave a table on one node.  So each large group of
+ * colocated tables is first evened out by itself, in the same way, and then the
+ * totals are, within the room that this leaves.  If that does not settle, or
+ * would overload a node, only the totals are evened out.
+ *
+ * The search is greedy and never tries a swap of two pieces, so with few, large
+ * pieces a more even layout may exist.  It would cost more moves.
  */
 #include "postgres.h"
+
+#include <float.h>
 
 #include "miscadmin.h"
 
@@ -24,33 +31,58 @@
 /* The least that a node gives in one turn, as a share of the mean load */
 #define MIN_STEP 0.01
 
+/* How often the groups and then the totals may be evened out before we give up
+ */
+#define MAX_PASSES 8
+
+/* The least and the greatest load of the open nodes, and their mean */
+typedef struct Band
+{
+	double low;
+	double high;
+	double mean;
+} Band;
+
 typedef struct Rebalancer
 {
 	Storage		*storage;
 	const Store *stores;
 	double		 threshold;
-	double		 mean; /* load of each open node, were all even */
 	double		 max_capacity;
 	int			 nopen;
-	int			*open;	 /* the open nodes, emptiest first */
-	bool		*sorted; /* by node: its pieces are heaviest first */
-	bool		*stuck;	 /* by node: it found no taker in this round */
+	int			*open; /* the open nodes, emptiest first */
+
+	/* What is being evened out */
+	int			 group;
+	const int64 *stored;
+	double		 mean;	/* load of each open node, were all even */
+	const Band	*bands; /* by large group, which must keep to it; or NULL */
+
+	/* In this round */
+	bool  listed; /* pieces are, once any is needed */
+	bool *sorted; /* by node: its pieces are heaviest first */
+	bool *stuck;  /* by node: it found no taker */
 } Rebalancer;
 
 /* The node's load if it stored "more" as well */
 static double
 LoadWith(const Rebalancer *state, int node, int64 more)
 {
-	return (state->storage->stored[node] + more) / state->stores[node].capacity;
+	return (state->stored[node] + more) / state->stores[node].capacity;
 }
 
 static int
 CompareLoads(const void *a, const void *b, void *arg)
 {
-	int	   x = *(const int *) a;
-	int	   y = *(const int *) b;
-	double difference = LoadWith(arg, x, 0) - LoadWith(arg, y, 0);
+	const Rebalancer *state = arg;
+	const int64		 *totals = StoredBy(state->storage, ALL_UNITS);
+	int				  x = *(const int *) a;
+	int				  y = *(const int *) b;
+	double difference = LoadWith(state, x, 0) - LoadWith(state, y, 0);
 
+	if (difference == 0)
+		difference = totals[x] / state->stores[x].capacity -
+					 totals[y] / state->stores[y].capacity;
 	if (difference != 0)
 		return difference < 0 ? -1 : 1;
 	return y - x; /* so that of equal nodes the first gives first */
@@ -88,6 +120,15 @@ Reorder(Rebalancer *state, int i)
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
+
+/* Listing is most of the work, and nodes that are even need none. */
+static void
+NeedPieces(Rebalancer *state)
+{
+	if (!state->listed)
+		ListPieces(state->storage, state->group);
+	state->listed = true;
+}
 
 /* The node's pieces, heaviest first, and their number */
 static Piece *
@@ -145,6 +186,7 @@ DrainRound(Rebalancer *state)
 
 		if (state->stores[node].use != STORE_DRAINING)
 			continue;
+		NeedPieces(state);
 		pieces = PiecesOf(state, node, &npieces);
 		for (int p = 0; p < npieces; p++)
 		{
@@ -191,7 +233,7 @@ StepWeight(const Rebalancer *state, int from, int to)
 static int64
 WantedWeight(const Rebalancer *state, int from, int to)
 {
-	const int64 *stored = state->storage->stored;
+	const int64 *stored = state->stored;
 	double		 giver = state->stores[from].capacity;
 	double		 taker = state->stores[to].capacity;
 	double		 level = (stored[from] + stored[to]) / (giver + taker);
@@ -220,10 +262,36 @@ FirstWithin(const Piece *pieces, int low, int high, int64 limit)
 	return low;
 }
 
+/*
+ * Would the move leave its group as even as it was?  The band is widened by as
+ * much as evening out the group would overlook.
+ */
+static bool
+KeepsGroupEven(const Rebalancer *state, const Piece *piece, int from, int to)
+{
+	int			 group = GroupOf(state->storage, piece->unit);
+	const int64 *stored = StoredBy(state->storage, group);
+	const Band	*band;
+	double		 slack;
+
+	if (state->bands == NULL || group == ALL_UNITS)
+		return true;
+	band = &state->bands[group];
+	slack =
+		Max(state->threshold * band->mean - (band->high - band->low),
+			Min(state->threshold, 1) * piece->weight / state->max_capacity) /
+		2;
+	return (stored[to] + piece->weight) / state->stores[to].capacity <=
+			   band->high + slack &&
+		   (stored[from] - piece->weight) / state->stores[from].capacity >=
+			   band->low - slack;
+}
+
 static bool
 TryMove(Rebalancer *state, Piece *piece, int from, int to)
 {
 	if (piece->unit < 0 || !IsWorthMoving(state, piece->weight, from, to) ||
+		!KeepsGroupEven(state, piece, from, to) ||
 		!MayMove(state->storage, piece, from, to))
 		return false;
 	MovePiece(state->storage, piece, from, to);
@@ -284,6 +352,7 @@ GiveToEmptiest(Rebalancer *state, int giver)
 		int to = state->open[i];
 
 		CHECK_FOR_INTERRUPTS();
+		NeedPieces(state);
 		if (state->storage->barred[from] & state->storage->within[to])
 			continue;
 		if (LoadWith(state, to, 0) + LeastRise(state, from) >=
@@ -326,49 +395,127 @@ EvenRound(Rebalancer *state)
 	return moved;
 }
 
-static void
-InitRebalancer(Rebalancer *state, const RebalanceProblem *problem)
+static Band
+BandOf(const Rebalancer *state, int group)
 {
-	int64  stored = 0;
-	double capacity = 0;
+	const int64 *stored = StoredBy(state->storage, group);
+	Band		 band = {.low = DBL_MAX};
+	int64		 weight = 0;
+	double		 capacity = 0;
 
-	*state = (Rebalancer){.storage = BuildStorage(problem),
-						  .stores = problem->stores,
-						  .threshold = problem->threshold,
-						  .open = palloc(sizeof(int) * problem->nnodes),
-						  .sorted = palloc(sizeof(bool) * problem->nnodes),
-						  .stuck = palloc(sizeof(bool) * problem->nnodes)};
-	for (int n = 0; n < problem->nnodes; n++)
+	/* In the nodes' order, so that equal layouts round alike. */
+	for (int n = 0; n < state->storage->problem->nnodes; n++)
 	{
-		if (problem->stores[n].use != STORE_OPEN)
+		if (state->stores[n].use != STORE_OPEN)
 			continue;
-		state->open[state->nopen++] = n;
-		stored += state->storage->stored[n];
-		capacity += problem->stores[n].capacity;
-		state->max_capacity =
-			Max(state->max_capacity, problem->stores[n].capacity);
+		band.low = Min(band.low, stored[n] / state->stores[n].capacity);
+		band.high = Max(band.high, stored[n] / state->stores[n].capacity);
+		weight += stored[n];
+		capacity += state->stores[n].capacity;
 	}
-	if (state->nopen > 0)
-		state->mean = stored / capacity;
+	if (capacity > 0)
+		band.mean = weight / capacity;
+	return band;
+}
+
+/* Repeat a round on a group until it moves nothing; did anything move? */
+static bool
+Settle(Rebalancer *state, bool (*round)(Rebalancer *), int group,
+	   const Band *bands)
+{
+	state->group = group;
+	state->stored = StoredBy(state->storage, group);
+	state->mean = BandOf(state, group).mean;
+	state->bands = bands;
 	qsort_arg(state->open, state->nopen, sizeof(int), CompareLoads, state);
+
+	for (bool moved = false;; moved = true)
+	{
+		state->listed = false;
+		for (int n = 0; n < state->storage->problem->nnodes; n++)
+			state->sorted[n] = state->stuck[n] = false;
+		if (!round(state))
+			return moved;
+	}
+}
+
+/* Even out each large group and then the totals; did anything move? */
+static bool
+EvenGroups(Rebalancer *state)
+{
+	Band bands[MAX_LARGE_GROUPS];
+	bool moved = false;
+
+	for (int g = 0; g < state->storage->groups.count; g++)
+	{
+		moved |= Settle(state, EvenRound, g, NULL);
+		bands[g] = BandOf(state, g);
+	}
+	moved |= Settle(state, EvenRound, ALL_UNITS, bands);
+	state->bands = NULL;
+	return moved;
+}
+
+/*
+ * Even out groups and totals, or change nothing.  No load may end above the
+ * highest that there was, unless it still counts as even.
+ */
+static bool
+TryEvenGroups(Rebalancer *state, Storage *saved)
+{
+	Band   before = BandOf(state, ALL_UNITS);
+	double limit = Max(before.high, before.mean * (1 + state->threshold / 2));
+	int	   pass = 0;
+
+	while (pass < MAX_PASSES && EvenGroups(state))
+		pass++;
+	if (pass < MAX_PASSES && BandOf(state, ALL_UNITS).high <= limit)
+		return true;
+	CopyStorage(state->storage, saved);
+	return false;
+}
+
+static void
+EvenOut(Rebalancer *state)
+{
+	Storage *saved;
+
+	if (state->storage->groups.count == 0)
+	{
+		Settle(state, EvenRound, ALL_UNITS, NULL);
+		return;
+	}
+
+	/* A second call would try the groups again, from the even totals. */
+	saved = CloneStorage(state->storage);
+	while (!TryEvenGroups(state, saved) &&
+		   Settle(state, EvenRound, ALL_UNITS, NULL))
+		CopyStorage(saved, state->storage);
 }
 
 ReplicaMove *
 PlanRebalance(const RebalanceProblem *problem, int *nmoves)
 {
-	Rebalancer state;
+	Rebalancer state = {.storage = BuildStorage(problem),
+						.stores = problem->stores,
+						.threshold = problem->threshold,
+						.open = palloc(sizeof(int) * problem->nnodes),
+						.sorted = palloc(sizeof(bool) * problem->nnodes),
+						.stuck = palloc(sizeof(bool) * problem->nnodes)};
 	bool	   draining = false;
 
-	InitRebalancer(&state, problem);
 	for (int n = 0; n < problem->nnodes; n++)
-		draining |= problem->stores[n].use == STORE_DRAINING;
-
-	do
 	{
-		ListPieces(state.storage);
-		for (int n = 0; n < problem->nnodes; n++)
-			state.sorted[n] = state.stuck[n] = false;
-	} while (draining ? DrainRound(&state) : EvenRound(&state));
-
+		draining |= problem->stores[n].use == STORE_DRAINING;
+		if (problem->stores[n].use != STORE_OPEN)
+			continue;
+		state.open[state.nopen++] = n;
+		state.max_capacity =
+			Max(state.max_capacity, problem->stores[n].capacity);
+	}
+	if (draining)
+		Settle(&state, DrainRound, ALL_UNITS, NULL);
+	else
+		EvenOut(&state);
 	return NetMoves(state.storage, nmoves);
 }

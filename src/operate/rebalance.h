@@ -6,14 +6,15 @@
 #define SCHEDULER_OPERATE_REBALANCE_H
 
 #include "operate/inventory.h"
-#include "operate/locations.h"
+#include "schedule/locations.h"
 
 typedef enum StoreUse
 {
 	STORE_OPEN,		/* may give and take replicas */
 	STORE_DRAINING, /* gives all it has */
 	STORE_FIXED,	/* is left alone */
-	STORE_LOST		/* is left alone, and its replicas protect nothing */
+	STORE_LOST,		/* is left alone, and its replicas protect nothing */
+	STORE_STANDBY	/* does not count: its replicas follow its primary's */
 } StoreUse;
 
 /* A node, as a place to store replicas */

@@ -4,10 +4,8 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
+#include "common/array.h"
 #include "operate/storage.h"
-#include "solver/units.h"
 
 /* Every node is meant to hold such a shard. */
 static bool
@@ -16,14 +14,23 @@ IsEverywhere(const StoredShard *shard)
 	return shard->map->distribution == DISTRIBUTION_REPLICATED;
 }
 
+static bool
+Protects(const RebalanceProblem *problem, int node)
+{
+	return problem->stores[node].use != STORE_LOST &&
+		   problem->stores[node].use != STORE_STANDBY;
+}
+
 /* Is a replica unhealthy, other than because its node is down? */
 static bool
 NeedsRepair(const RebalanceProblem *problem, const StoredShard *shard)
 {
+	if (shard->map->all_healthy)
+		return false;
 	for (int r = 0; r < shard->nreplicas; r++)
 	{
 		if (!ReplicaIsHealthy(shard, r) &&
-			problem->stores[shard->replicas[r]].use != STORE_LOST)
+			Protects(problem, shard->replicas[r]))
 			return true;
 	}
 	return false;
@@ -47,23 +54,39 @@ CompareLayouts(const void *a, const void *b, void *arg)
 	return 0;
 }
 
-/* Add up what each node holds; return the number of replicas. */
 static Size
+StoredBytes(const Storage *storage)
+{
+	return sizeof(int64) * storage->problem->nnodes *
+		   (storage->groups.count + 1);
+}
+
+static inline void
+AddStored(Storage *storage, int unit, int node, int64 weight)
+{
+	int group = GroupOf(storage, unit);
+
+	StoredBy(storage, ALL_UNITS)[node] += weight;
+	if (group != ALL_UNITS)
+		StoredBy(storage, group)[node] += weight;
+}
+
+/* Add up what each node holds, and count the replicas. */
+static void
 CountStored(Storage *storage)
 {
 	const RebalanceProblem *problem = storage->problem;
-	Size					nreplicas = 0;
 
-	storage->stored = palloc0(sizeof(int64) * problem->nnodes);
+	storage->stored = palloc0(StoredBytes(storage));
 	for (int s = 0; s < problem->nshards; s++)
 	{
 		const StoredShard *shard = &problem->shards[s];
 
+		CHECK_FOR_INTERRUPTS_AT(s);
 		for (int r = 0; r < shard->nreplicas; r++)
-			storage->stored[shard->replicas[r]] += shard->weight;
-		nreplicas += shard->nreplicas;
+			AddStored(storage, shard->unit, shard->replicas[r], shard->weight);
+		storage->nreplicas += shard->nreplicas;
 	}
-	return nreplicas;
 }
 
 /* Give locations their bits, widest first, for as long as those last. */
@@ -84,6 +107,8 @@ NumberLocations(Storage *storage)
 		{
 			int location = LocationAtDepth(tree, n, level + 1);
 
+			if (storage->problem->stores[n].use == STORE_STANDBY)
+				continue;
 			if (bits[location] == 0)
 			{
 				bits[location] = next;
@@ -103,15 +128,15 @@ BuildStorage(const RebalanceProblem *problem)
 	void	  *shards = (void *) problem->shards;
 	int		  *sorted = palloc(sizeof(int) * problem->nshards);
 	int		   nlayouts = 0;
-	Size	   nreplicas;
 	NodeIndex *nodes;
 
 	storage->problem = problem;
 	NumberLocations(storage);
-	nreplicas = CountStored(storage);
+	storage->groups = FindLargeGroups(problem);
+	CountStored(storage);
 	storage->barred = AllocArray(LocationSet, problem->nnodes);
-	nodes = AllocArray(NodeIndex, nreplicas);
-	storage->pieces = AllocArray(Piece, nreplicas);
+	nodes = storage->nodes = AllocArray(NodeIndex, storage->nreplicas);
+	storage->pieces = AllocArray(Piece, storage->nreplicas);
 	storage->first_piece = palloc(sizeof(int) * (problem->nnodes + 1));
 	storage->layouts = palloc(sizeof(Layout) * problem->nshards);
 	storage->first_layout = palloc0(sizeof(int) * (problem->nunits + 1));
@@ -143,6 +168,44 @@ BuildStorage(const RebalanceProblem *problem)
 	return storage;
 }
 
+Storage *
+CloneStorage(const Storage *storage)
+{
+	Storage *saved = palloc(sizeof(Storage));
+
+	*saved = *storage;
+	saved->stored = palloc(StoredBytes(storage));
+	saved->nodes = AllocArray(NodeIndex, storage->nreplicas);
+	CopyStorage(saved, storage);
+	return saved;
+}
+
+void
+CopyStorage(Storage *to, const Storage *from)
+{
+	memcpy(to->stored, from->stored, StoredBytes(from));
+	memcpy(to->nodes, from->nodes, sizeof(NodeIndex) * from->nreplicas);
+}
+
+static int
+CountUnits(const Storage *storage, int group)
+{
+	const int32 *first = storage->groups.first_unit;
+
+	return group == ALL_UNITS ? storage->problem->nunits
+							  : first[group + 1] - first[group];
+}
+
+/* A group's units ascend. */
+static int
+NthUnit(const Storage *storage, int group, int nth)
+{
+	const LargeGroups *groups = &storage->groups;
+
+	return group == ALL_UNITS ? nth
+							  : groups->units[groups->first_unit[group] + nth];
+}
+
 /* A unit's layouts run up to the first of the next unit. */
 static Layout *
 FirstLayout(const Storage *storage, int unit)
@@ -152,15 +215,17 @@ FirstLayout(const Storage *storage, int unit)
 
 /* Make room for each node's pieces, of which it has one for each unit. */
 static void
-CountPieces(Storage *storage)
+CountPieces(Storage *storage, int group)
 {
 	const RebalanceProblem *problem = storage->problem;
 	int					   *first = storage->first_piece;
 	int *counted = palloc0(sizeof(int) * problem->nnodes); /* units, by node */
 
 	memset(first, 0, sizeof(int) * (problem->nnodes + 1));
-	for (int unit = 0; unit < problem->nunits; unit++)
+	for (int i = 0; i < CountUnits(storage, group); i++)
 	{
+		int unit = NthUnit(storage, group, i);
+
 		CHECK_FOR_INTERRUPTS();
 		for (Layout *layout = FirstLayout(storage, unit);
 			 layout < FirstLayout(storage, unit + 1); layout++)
@@ -195,7 +260,7 @@ AddToPieces(Storage *storage, const Layout *layout, int unit, int *ends)
 		LocationSet within = storage->within[layout->nodes[r]];
 
 		held |= within;
-		if (storage->problem->stores[layout->nodes[r]].use == STORE_LOST)
+		if (!Protects(storage->problem, layout->nodes[r]))
 			continue;
 		shared |= covered & within;
 		covered |= within;
@@ -219,17 +284,19 @@ AddToPieces(Storage *storage, const Layout *layout, int unit, int *ends)
 	}
 }
 
-/* List each node's pieces, in order of unit. */
+/* List each node's pieces of a group, in order of unit. */
 void
-ListPieces(Storage *storage)
+ListPieces(Storage *storage, int group)
 {
 	const RebalanceProblem *problem = storage->problem;
 	int					   *ends = palloc(sizeof(int) * problem->nnodes);
 
-	CountPieces(storage);
+	CountPieces(storage, group);
 	memcpy(ends, storage->first_piece, sizeof(int) * problem->nnodes);
-	for (int unit = 0; unit < problem->nunits; unit++)
+	for (int i = 0; i < CountUnits(storage, group); i++)
 	{
+		int unit = NthUnit(storage, group, i);
+
 		CHECK_FOR_INTERRUPTS();
 		for (Layout *layout = FirstLayout(storage, unit);
 			 layout < FirstLayout(storage, unit + 1); layout++)
@@ -278,9 +345,10 @@ LosesSpreadAt(const Storage *storage, const Layout *layout, int from, int to,
 		int location = LocationAtDepth(tree, node, depth);
 
 		if (location == left && node != from &&
-			storage->problem->stores[node].use != STORE_LOST)
+			Protects(storage->problem, node))
 			return false;
-		if (location == entered)
+		if (location == entered &&
+			storage->problem->stores[node].use != STORE_STANDBY)
 			gains = false;
 	}
 	return !gains;
@@ -333,8 +401,8 @@ MovePiece(Storage *storage, Piece *piece, int from, int to)
 		if (r >= 0)
 			layout->nodes[r] = to;
 	}
-	storage->stored[from] -= piece->weight;
-	storage->stored[to] += piece->weight;
+	AddStored(storage, piece->unit, from, -piece->weight);
+	AddStored(storage, piece->unit, to, piece->weight);
 	piece->unit = -1;
 }
 

@@ -5,7 +5,10 @@
 #ifndef SCHEDULER_OPERATE_STORAGE_H
 #define SCHEDULER_OPERATE_STORAGE_H
 
-#include "operate/rebalance.h"
+#include "operate/storage_groups.h"
+
+/* In place of a large group's number: every unit */
+#define ALL_UNITS (-1)
 
 /* The shards of one unit that are on the same nodes; usually all of them */
 typedef struct Layout
@@ -36,7 +39,10 @@ typedef struct Piece
 typedef struct Storage
 {
 	const RebalanceProblem *problem;
-	int64				   *stored; /* by node: the weight it holds */
+	LargeGroups				groups;
+	int64				   *stored;	   /* see StoredBy */
+	NodeIndex			   *nodes;	   /* those of all layouts */
+	Size					nreplicas; /* at least as many */
 	Layout				   *layouts;
 	int					   *first_layout; /* by unit, and one past the last */
 	int					   *layout_of;	  /* by shard */
@@ -49,10 +55,32 @@ typedef struct Storage
 } Storage;
 
 extern Storage *BuildStorage(const RebalanceProblem *problem);
-extern void		ListPieces(Storage *storage);
+extern void		ListPieces(Storage *storage, int group);
 extern bool		MayMove(const Storage *storage, const Piece *piece, int from,
 						int to);
 extern void		MovePiece(Storage *storage, Piece *piece, int from, int to);
 extern ReplicaMove *NetMoves(const Storage *storage, int *nmoves);
+
+/* For keeping where replicas lie, and going back to it */
+extern Storage *CloneStorage(const Storage *storage);
+extern void		CopyStorage(Storage *to, const Storage *from);
+
+/* By node: the weight that it holds of a large group, or of ALL_UNITS */
+static inline int64 *
+StoredBy(const Storage *storage, int group)
+{
+	return storage->stored + (Size) (group + 1) * storage->problem->nnodes;
+}
+
+/* The unit's large group, or ALL_UNITS if it is in none */
+static inline int
+GroupOf(const Storage *storage, int unit)
+{
+	const LargeGroups *groups = &storage->groups;
+
+	return groups->count > 0 && groups->of_unit[unit] < groups->count
+			   ? groups->of_unit[unit]
+			   : ALL_UNITS;
+}
 
 #endif
