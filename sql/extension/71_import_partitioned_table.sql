@@ -49,6 +49,22 @@ $$;
 
 COMMENT ON FUNCTION scheduler._add_server_node IS 'internal: the node of a foreign server, added if there is none';
 
+-- Buckets need one key, one modulus and one server each.  Tables whose keys hash
+-- alike and whose buckets lie alike then arrive at the same group.
+CREATE FUNCTION scheduler._bucketing(leaves scheduler._leaf[])
+RETURNS TABLE (bucket_count integer, hash_key text[], colocation_group text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+	SELECT max(bucket_count), max(key_columns),
+		   'hash_' || left(md5(max(families) || ' ' || max(bucket_count)
+			   || array_agg(ARRAY[bucket::text, server] ORDER BY bucket)::text), 12)
+	FROM (SELECT DISTINCT h.*, l.bucket_count, l.bucket, l.server
+		  FROM (SELECT hashed_by, array_agg(l) AS leaves FROM unnest(leaves) l GROUP BY hashed_by) level,
+			   scheduler._hashing(level.hashed_by) h, unnest(level.leaves) l) buckets
+	HAVING count(DISTINCT (families, key_text, bucket_count)) = 1 AND count(DISTINCT bucket) = count(*)
+$$;
+
+COMMENT ON FUNCTION scheduler._bucketing IS 'internal: the buckets that leaves form; no row if they form none';
+
 CREATE FUNCTION scheduler._record_leaves(id bigint, leaves scheduler._leaf[], hashed boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
 DECLARE
@@ -103,17 +119,15 @@ BEGIN
 			MESSAGE = format('partition "%s" is not a foreign table of postgres_fdw', stranger);
 	END IF;
 
-	-- Buckets need one key, one modulus and one server each.  Tables whose keys
-	-- hash alike and whose buckets lie alike then arrive at the same group.
-	SELECT max(bucket_count), max(key_columns),
-		   'hash_' || left(md5(max(families) || ' ' || max(bucket_count)
-			   || array_agg(ARRAY[bucket::text, server] ORDER BY bucket)::text), 12)
-	INTO relation.bucket_count, relation.hash_key, relation.colocation_group
-	FROM (SELECT DISTINCT h.*, l.bucket_count, l.bucket, l.server
-		  FROM (SELECT hashed_by, array_agg(l) AS leaves FROM unnest(leaves) l GROUP BY hashed_by) level,
-			   scheduler._hashing(level.hashed_by) h, unnest(level.leaves) l) buckets
-	HAVING count(DISTINCT (families, key_text, bucket_count)) = 1 AND count(DISTINCT bucket) = count(*);
+	SELECT * INTO relation.bucket_count, relation.hash_key, relation.colocation_group FROM scheduler._bucketing(leaves);
 	relation.distribution := CASE WHEN FOUND THEN 'hash' ELSE 'random' END;
+
+	-- shard_table colocates a table only when it is told to.
+	relation.colocation_group := coalesce(
+		(SELECT colocation_group FROM scheduler.relations
+		 WHERE name = relation.name AND source_table = parent AND bucket_count = relation.bucket_count
+		   AND scheduler._made_by_shard_table(relation_id)),
+		relation.colocation_group);
 
 	INSERT INTO scheduler.relations (name) VALUES (relation.name)
 	ON CONFLICT (name) DO UPDATE SET external = false

@@ -1,0 +1,53 @@
+/*
+ * ddl.c
+ *	  Which commands on a sharded table would have to reach its shards.
+ */
+#include "postgres.h"
+
+#include "nodes/parsenodes.h"
+
+#include "shards/ddl.h"
+
+/* Defaults, triggers, policies and the like act on the coordinator alone. */
+static bool
+ChangesStoredRows(AlterTableType change)
+{
+	switch (change)
+	{
+		case AT_AddColumn:
+		case AT_DropColumn:
+		case AT_AlterColumnType:
+		case AT_SetNotNull:
+		case AT_DropNotNull:
+		case AT_DropExpression:
+#if PG_VERSION_NUM >= 170000
+		case AT_SetExpression:
+#endif
+		case AT_AddConstraint:
+		case AT_ValidateConstraint:
+		case AT_DropConstraint:
+		case AT_SetStorage:
+		case AT_SetCompression:
+			return true;
+		default:
+			return false;
+	}
+}
+
+bool
+ConcernsShards(const Node *command)
+{
+	ListCell *cell;
+
+	if (IsA(command, RenameStmt))
+		return ((const RenameStmt *) command)->renameType == OBJECT_COLUMN;
+	if (!IsA(command, AlterTableStmt))
+		return IsA(command, IndexStmt);
+
+	foreach(cell, ((const AlterTableStmt *) command)->cmds)
+	{
+		if (ChangesStoredRows(lfirst_node(AlterTableCmd, cell)->subtype))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,21 @@
+/*
+ * switch.h
+ *	  Pointing a foreign table at another server while it is being read.
+ */
+#ifndef SCHEDULER_SHARDS_SWITCH_H
+#define SCHEDULER_SHARDS_SWITCH_H
+
+/* The caller has blocked the foreign table's writers, and checked its rights.
+ */
+extern void SwitchServer(Oid table, Oid server);
+
+/*
+ * Waits until no transaction can read the foreign table from an earlier server.
+ * Returns false if that takes longer than the timeout.
+ */
+extern bool AwaitOldReaders(Oid table, int timeout_ms);
+
+/* Makes sure that no commit that we can see is lost in a crash. */
+extern void FlushCommits(void);
+
+#endif
