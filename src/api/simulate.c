@@ -31,13 +31,15 @@ Workload *
 CallWorkload(FunctionCallInfo fcinfo)
 {
 	return ParseWorkload(PG_GETARG_JSONB_P(0),
-						 CallOptions(PG_GETARG_JSONB_P(1)), LoadTopology);
+						 OptionsForCall(CALL_SIMULATE, PG_GETARG_JSONB_P(1)),
+						 LoadTopology);
 }
 
 static void
 PutMilliseconds(RowWriter *rows, int64 time)
 {
-	PutNullable(rows, Float8GetDatum((double) time / NS_PER_MS), time == NEVER);
+	PutValue(rows, FLOAT8OID, Float8GetDatum((double) time / NS_PER_MS),
+			 time == NEVER);
 }
 
 static void
@@ -51,7 +53,7 @@ PutQuantum(Observer *observer, const Quantum *quantum)
 	PutInt32(rows, quantum->fragment_id);
 	PutInt32(rows, quantum->instance);
 	PutInt64(rows, self->cluster->nodes[quantum->node].id);
-	PutDatum(rows, self->node_names[quantum->node]);
+	PutValue(rows, TEXTOID, self->node_names[quantum->node], false);
 	PutInt32(rows, quantum->runner);
 	PutKnownInt32(rows, quantum->scan_id);
 	PutKnownInt64(rows, quantum->split_number);
@@ -64,7 +66,7 @@ PutQuantum(Observer *observer, const Quantum *quantum)
 	PutMilliseconds(rows, quantum->start);
 	PutMilliseconds(rows, quantum->end);
 	PutInt64(rows, quantum->bytes);
-	PutDatum(rows, self->outcomes[quantum->outcome]);
+	PutValue(rows, TEXTOID, self->outcomes[quantum->outcome], false);
 	EndRow(rows);
 }
 

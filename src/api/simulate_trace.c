@@ -2,8 +2,9 @@
  * simulate_trace.c
  *	  A simulation as a document in the Trace Event format.
  *
- * Process 0 has a thread for each query, showing its life and its fragments'
+ * Process 1 has a thread for each query, showing its life and its fragments'
  * states.  Each node is a process too, with a thread for each runner.
+ * Viewers take an id of 0 for the idle task, so all ids start from 1.
  */
 #include "postgres.h"
 
@@ -15,7 +16,8 @@
 /* Parsing as jsonb takes kilobytes an event, and cannot be canceled. */
 #define MAX_TRACE_EVENTS 50000
 
-#define QUERIES_PROCESS 0
+#define QUERIES_PROCESS 1
+#define FIRST_NODE_PROCESS 2
 
 typedef struct Trace
 {
@@ -24,7 +26,7 @@ typedef struct Trace
 	int			   nevents;
 } Trace;
 
-/* Leaves the event open, for the caller to add to and close. */
+/* Leaves the event open.  "thread" is a query's or runner's number, from 0. */
 static void
 BeginEvent(Trace *trace, const char *phase, const char *name, int process,
 		   int thread)
@@ -36,7 +38,7 @@ BeginEvent(Trace *trace, const char *phase, const char *name, int process,
 			errhint("Use simulate() for a workload of this size."));
 	appendStringInfo(&trace->text,
 					 "%s{\"ph\":\"%s\",\"pid\":%d,\"tid\":%d,\"name\":",
-					 trace->nevents > 1 ? "," : "", phase, process, thread);
+					 trace->nevents > 1 ? "," : "", phase, process, thread + 1);
 	escape_json(&trace->text, name);
 }
 
@@ -87,8 +89,8 @@ TraceQuantum(Observer *observer, const Quantum *quantum)
 {
 	Trace *trace = (Trace *) observer;
 
-	BeginEvent(trace, "X", QueryLabel(quantum->query), quantum->node + 1,
-			   quantum->runner);
+	BeginEvent(trace, "X", QueryLabel(quantum->query),
+			   FIRST_NODE_PROCESS + quantum->node, quantum->runner);
 	AddTime(trace, "ts", quantum->start);
 	AddTime(trace, "dur", quantum->end - quantum->start);
 	BeginArguments(trace, "quantum", quantum->query);
@@ -102,18 +104,17 @@ TraceQuantum(Observer *observer, const Quantum *quantum)
 }
 
 static void
-TraceFragment(Observer *observer, const QueryRecord *query,
-			  const RunFragment *fragment, int64 now)
+TraceFragment(Observer *observer, const QueryRecord *query, int32 fragment_id,
+			  RunState run_state, int64 now)
 {
 	Trace	   *trace = (Trace *) observer;
-	const char *state = RunStateNames[fragment->state];
+	const char *state = RunStateNames[run_state];
 
-	BeginEvent(trace, "i",
-			   psprintf("fragment %d %s", fragment->plan->id, state),
+	BeginEvent(trace, "i", psprintf("fragment %d %s", fragment_id, state),
 			   QUERIES_PROCESS, query->number);
 	AddTime(trace, "ts", now);
 	BeginArguments(trace, "fragment", query);
-	appendStringInfo(&trace->text, ",\"fragment_id\":%d", fragment->plan->id);
+	appendStringInfo(&trace->text, ",\"fragment_id\":%d", fragment_id);
 	AddText(trace, "state", state);
 	appendStringInfoString(&trace->text, "}}");
 }
@@ -154,7 +155,7 @@ scheduler_simulate_trace(PG_FUNCTION_ARGS)
 						   "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[");
 	AddLabel(&trace, "process_name", QUERIES_PROCESS, 0, "queries");
 	for (int n = 0; n < workload->cluster->nnodes; n++)
-		AddLabel(&trace, "process_name", n + 1, 0,
+		AddLabel(&trace, "process_name", FIRST_NODE_PROCESS + n, 0,
 				 workload->cluster->nodes[n].name);
 	Simulate(workload, &trace.observer);
 	appendStringInfoString(&trace.text, "]}");

@@ -1,6 +1,6 @@
 /*
  * feed.c
- *	  A scan's splits, from their listing to their instances.
+ *	  A scan's splits under "none", from their listing to their instances.
  *
  * Splits that the schedule has placed go to their instances at once.
  * The others are fetched and placed a batch at a time.
@@ -10,17 +10,8 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "common/limits.h"
+#include "common/sort.h"
 #include "runtime/internal.h"
-
-static void
-ListBatch(WorkBatch *batch)
-{
-	for (int i = 0; i < batch->count; i++)
-		dlist_push_tail(&batch->scan->unfetched, &batch->work[i].link);
-	batch->scan->nunfetched += batch->count;
-	WakeFragment(batch->fragment);
-}
 
 /* The instance for a split of a scan that is not deferred. */
 static RunInstance *
@@ -28,12 +19,12 @@ ScheduledInstance(const RunScan *scan, const SplitSet *splits, int position)
 {
 	const RunFragment *fragment = scan->fragment;
 
-	switch (fragment->schedule->input->placement)
+	switch (KindOfUnits(fragment))
 	{
-		case PLACE_SPLITS:
+		case UNIT_SPLIT:
 			return list_nth(fragment->instances,
 							scan->schedule->instances[position]);
-		case PLACE_BUCKETS:
+		case UNIT_BUCKET:
 			return list_nth(fragment->instances,
 							fragment->schedule->bucket_instances[SplitBucket(
 								&splits->columns, position)]);
@@ -42,184 +33,74 @@ ScheduledInstance(const RunScan *scan, const SplitSet *splits, int position)
 	}
 }
 
-/*
- * The positions of a scheduled scan's splits: each instance's together, in the
- * order in which it reads them.  Its queue then stays within a few pages.
- */
-static int32 *
-GroupByInstance(const RunScan *scan)
-{
-	const ScanSchedule *schedule = scan->schedule;
-	int					count = schedule->input->splits.units.count;
-	int					ninstances = scan->fragment->schedule->ninstances;
-	int32			   *positions = AllocArray(int32, count);
-	int32			   *starts = AllocZeroArray(int32, ninstances + 1);
-
-	for (int i = 0; i < count; i++)
-		starts[schedule->instances[i] + 1]++;
-	for (int i = 0; i < ninstances; i++)
-		starts[i + 1] += starts[i];
-	for (int i = 0; i < count; i++)
-	{
-		int32 position = schedule->order ? schedule->order[i] : i;
-
-		positions[starts[schedule->instances[position]]++] = position;
-	}
-	pfree(starts);
-	return positions;
-}
-
-/* Lists a scan's own splits, unless they are to come later. */
-void
-OpenScan(RunScan *scan, bool lists_lazily)
-{
-	const ScanInput *input = scan->schedule->input;
-	WorkBatch		*batch;
-	int32			*positions;
-
-	dlist_init(&scan->unfetched);
-	scan->closed = !input->plan->open || input->replicated;
-	if (input->replicated)
-		scan->placed = true;
-	if (input->replicated || (lists_lazily && !scan->closed))
-		return;
-
-	scan->listed = input->splits.units.count;
-	if (scan->schedule->deferred)
-	{
-		ListBatch(MakeBatch(scan->fragment, scan, &input->splits, NULL,
-							scan->listed, NULL));
-		return;
-	}
-	positions = GroupByInstance(scan);
-	batch = MakeBatch(scan->fragment, scan, &input->splits, positions,
-					  scan->listed, NULL);
-	pfree(positions);
-	for (int i = 0; i < batch->count; i++)
-	{
-		Work *work = &batch->work[i];
-
-		CHECK_FOR_INTERRUPTS();
-		AttachWork(work,
-				   ScheduledInstance(scan, &input->splits, work->position));
-	}
-	scan->placed = scan->closed;
-}
-
-void
-RuntimeListSplits(RunScan *scan, int count)
-{
-	int32 *positions = AllocArray(int32, count);
-
-	for (int i = 0; i < count; i++)
-		positions[i] = scan->listed++;
-	ListBatch(MakeBatch(scan->fragment, scan, &scan->schedule->input->splits,
-						positions, count, NULL));
-	pfree(positions);
-}
-
 /* A split that has no choice of instance must be readable there. */
 static void
 CheckScheduledNodes(const RunScan *scan, const SplitSet *splits)
 {
-	const Topology *topology = scan->fragment->query->problem->topology;
+	const RunQuery *query = scan->fragment->query;
+	UnitList		list = {scan->fragment->schedule, scan->schedule, splits};
 
 	for (int i = 0; i < splits->units.count; i++)
 	{
-		NodeIndex node = ScheduledInstance(scan, splits, i)->node_index;
+		NodeIndex node = ScheduledInstance(scan, splits, i)->site->index;
 
 		if (!UnitIsRemote(&splits->units, i) &&
-			!UnitHasHost(&splits->units, i, node))
+			!MayTake(query->schedule, &list, i, node))
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg(
 					"%s must be read on node \"%s\", which is not one of its hosts",
 					DescribeSplit(scan->schedule->input, splits, i),
-					topology->nodes[node].name));
+					DescribedNode(query, node)->name));
 	}
 }
 
-static void
-CheckNodeIsLeft(const RunScan *scan, const SplitSet *splits, int position,
-				const NodeIndex *nodes, int count)
+WorkBatch *
+ListSplits(RunScan *scan, const SplitSet *splits, const int32 *positions,
+		   int count, MemoryContext context)
 {
-	const RunQuery *query = scan->fragment->query;
+	WorkBatch *batch;
 
+	if (!scan->schedule->deferred && splits != &scan->schedule->input->splits)
+		CheckScheduledNodes(scan, splits);
+	batch = MakeBatch(scan->fragment, count, context);
+	FillBatch(batch, scan, splits, positions);
+	TallySplits(scan->fragment, count);
 	for (int i = 0; i < count; i++)
-	{
-		if (query->nodes[nodes[i]].node->state <= NODE_DRAINING)
-			return;
-	}
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("no usable node for %s: %s",
-				   DescribeSplit(scan->schedule->input, splits, position),
-				   DescribeLosses(query, nodes, count)));
-}
-
-/* Binding knows the nodes only as they were when the query was submitted. */
-static void
-CheckNodesAreLeft(const RunScan *scan, const SplitSet *splits)
-{
-	const NodeSet *permitted = scan->fragment->schedule->input->permitted;
-	const Units	  *units = &splits->units;
-	bool		   seen_remote = false;
-
-	for (int i = 0; i < units->count; i++)
-	{
-		if (!UnitIsRemote(units, i))
-			CheckNodeIsLeft(scan, splits, i, UnitHosts(units, i),
-							UnitHostCount(units, i));
-		else if (!seen_remote)
-			CheckNodeIsLeft(scan, splits, i, permitted->nodes,
-							permitted->count);
-		seen_remote |= UnitIsRemote(units, i);
-	}
-}
-
-void
-RuntimeAddSplits(RunScan *scan, const InlineSplit *splits, int nsplits,
-				 int64 now)
-{
-	RunQuery	 *query = scan->fragment->query;
-	MemoryContext context;
-	MemoryContext caller;
-	SplitSet	  bound;
-	WorkBatch	 *batch;
-
-	Assert(!scan->closed && !QueryHasEnded(query));
-	if (nsplits == 0)
-		return;
-	if (query->splits_held + nsplits > MAX_SPLITS)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("a query cannot have more than %d splits", MAX_SPLITS));
-
-	/* Until all is well, the splits belong to the caller's context. */
-	context = AllocSetContextCreate(CurrentMemoryContext, "scheduler splits",
-									ALLOCSET_START_SMALL_SIZES);
-	caller = MemoryContextSwitchTo(context);
-	bound = BindSplits(query->problem, scan->schedule->input, splits, nsplits);
-	MemoryContextSwitchTo(caller);
-	if (!query->runtime->simulated)
-		CheckNodesAreLeft(scan, &bound);
-	if (!scan->schedule->deferred)
-		CheckScheduledNodes(scan, &bound);
-	batch = MakeBatch(scan->fragment, scan, &bound, NULL, nsplits, context);
-	batch->added = true;
-	batch->first_number =
-		scan->schedule->input->splits.units.count + scan->added;
-	scan->added += nsplits;
-	MemoryContextSetParent(context, query->context);
-
-	ListBatch(batch);
-	RuntimeAdvance(query->runtime, now);
-}
-
-void
-RuntimeNoMoreSplits(RunScan *scan, int64 now)
-{
-	scan->closed = true;
+		dlist_push_tail(&scan->unfetched, &batch->work[i].link);
+	scan->nunfetched += count;
 	WakeFragment(scan->fragment);
-	RuntimeAdvance(RuntimeOf(scan->fragment), now);
+	return batch;
+}
+
+/* Gives the plan's own splits of a scan to their instances, or lists them. */
+void
+OpenScan(RunScan *scan)
+{
+	const ScanSchedule *schedule = scan->schedule;
+	const SplitSet	   *splits = &schedule->input->splits;
+	WorkBatch		   *batch;
+
+	if (schedule->deferred)
+	{
+		ListSplits(scan, splits, NULL, scan->listed, NULL);
+		return;
+	}
+
+	/* Each instance's splits lie together, so its queue takes few pages. */
+	batch = MakeBatch(scan->fragment, scan->listed, NULL);
+	FillBatch(batch, scan, splits,
+			  SortByKey(schedule->instances, schedule->order, scan->listed,
+						scan->fragment->schedule->ninstances, NULL));
+	TallySplits(scan->fragment, batch->count);
+	for (int i = 0; i < batch->count; i++)
+	{
+		Work *work = &batch->work[i];
+
+		CHECK_FOR_INTERRUPTS();
+		AttachWork(work, ScheduledInstance(scan, splits, work->position));
+	}
+	scan->placed = scan->closed;
 }
 
 /*
@@ -269,7 +150,8 @@ FetchBatch(RunScan *scan)
 	if (scan->schedule->deferred)
 		PlaceFetched(scan);
 	if (runtime->hooks.splits_fetched)
-		runtime->hooks.splits_fetched(scan);
+		runtime->hooks.splits_fetched(scan->fragment->query,
+									  scan->schedule->input->plan->index);
 	return true;
 }
 
@@ -292,17 +174,13 @@ UnfetchRefused(RunScan *scan)
 bool
 FeedScan(RunScan *scan)
 {
-	MemoryContext scratch = RuntimeOf(scan->fragment)->scratch;
-	MemoryContext caller;
-	bool		  fed;
-	ListCell	 *cell;
+	bool	  fed;
+	ListCell *cell;
 
 	if (scan->nfetched > 0 && !scan->retry_due)
 		return false;
-	caller = MemoryContextSwitchTo(scratch);
 	fed = scan->nfetched > 0 ? RetryRefused(scan) : FetchBatch(scan);
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(scratch);
+	MemoryContextReset(RuntimeOf(scan->fragment)->scratch);
 	if (fed || !scan->closed || scan->nfetched + scan->nunfetched > 0)
 		return fed;
 

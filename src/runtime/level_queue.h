@@ -19,10 +19,9 @@
 #include "lib/ilist.h"
 #include "lib/pairingheap.h"
 
-#define LEVEL_COUNT 5
+#include "runtime/nanoseconds.h"
 
-#define NS_PER_MS INT64CONST(1000000)
-#define NS_PER_SECOND INT64CONST(1000000000)
+#define LEVEL_COUNT 5
 
 typedef struct Rank
 {

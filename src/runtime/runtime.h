@@ -3,340 +3,65 @@
  *	  Queries over time: one deterministic state machine.
  *
  * Events come in as calls, each with the time in nanoseconds, which may start
- * anywhere but never goes back.  The clock and the workers are the caller's:
- * virtual ones in the simulator, real ones in the service.
+ * anywhere but never goes back.  Decisions come out as attempts for workers to
+ * make, and through a few hooks.  The clock and the workers are the caller's:
+ * virtual ones, holders of leases, or a backend's connections.  A worker asks
+ * for an attempt when it is free, so the caller bounds how many run on a node.
  *
- * The unit that a worker takes is a Work: a split, or what an instance does
- * besides reading splits.  A split goes through these hands:
+ * What an attempt covers depends on the query's retry_policy.
  *
- *	 its scan's list	listed, and fetched from there a batch at a time
- *	 an instance		placed, but waiting until the node's queue has room
- *	 the node			queued; taken and reported, a quantum at a time
+ * Under "none" it is one split, or else what an instance does besides reading
+ * splits.  The latter comes last, once the senders and the instance's own
+ * splits have finished.  With stream_inputs it comes first instead; finishing
+ * it then says that the instance needs no more rows.
  *
- * A split on the probe side of a join is held until the build side is in.
- *
- * Where buffers are not simulated, an instance with exchanges has one Work for
- * all of them.  It comes last, once the senders and the instance's own splits
- * have finished, so a worker can run whatever it takes from start to end.  With
- * stream_inputs it comes first instead; finishing it then says that the
- * instance needs no more rows, and senders that nobody needs are canceled.
+ * Under "task" it is a whole instance, all of whose inputs are complete.
  *
  * Only RuntimeSubmit() and RuntimeAddSplits() raise errors of their own, and
  * then they change nothing.  Any later error fails the query that it concerns
  * and no other.  An interrupt, such as a cancel, is passed on.
  *
- * Callers may read all the structs, and write the members named "owner".
+ * Fragments, scans and exchanges go by their indexes in the plan.  status.h has
+ * all that can be read.
  */
 #ifndef SCHEDULER_RUNTIME_RUNTIME_H
 #define SCHEDULER_RUNTIME_RUNTIME_H
 
-#include "utils/hsearch.h"
-
-#include "runtime/executor.h"
+#include "runtime/nanoseconds.h"
 #include "schedule/schedule.h"
 
-#define NEVER PG_INT64_MAX
-
-/* States only move forward, and may be skipped. */
-typedef enum QueryState
-{
-	QUERY_STARTING,
-	QUERY_RUNNING,	 /* some instance is */
-	QUERY_FINISHING, /* the root has finished */
-	QUERY_FINISHED,
-	QUERY_FAILED /* or was canceled */
-} QueryState;
-
-/* Of a fragment; also of an instance, which skips the three "schedul" ones. */
-typedef enum RunState
-{
-	RUN_PLANNED,
-	RUN_SCHEDULING,
-	RUN_SCHEDULING_SPLITS, /* it has all its instances */
-	RUN_SCHEDULED,		   /* every split has reached its node */
-	RUN_RUNNING,
-	RUN_FLUSHING, /* only its output is left, unread */
-	RUN_FINISHED,
-	RUN_CANCELED, /* its rows are no longer needed */
-	RUN_ABORTED,  /* its query failed elsewhere, or its node was lost */
-	RUN_FAILED
-} RunState;
-
-/* Work goes back and forth among the first four. */
-typedef enum WorkState
-{
-	WORK_WAITING, /* for a node, for room there, or for its inputs */
-	WORK_QUEUED,
-	WORK_RUNNING,
-	WORK_BLOCKED,
-	WORK_FINISHED,
-	WORK_FAILED,
-	WORK_CANCELED
-} WorkState;
-
-#define WORK_STATES (WORK_CANCELED + 1)
-
-typedef enum Outcome
-{
-	OUTCOME_RUNNING, /* charges the time, and leaves the work with its taker */
-	OUTCOME_YIELDED,
-	OUTCOME_BLOCKED,
-	OUTCOME_FINISHED,
-	OUTCOME_FAILED
-} Outcome;
-
-/* The enums' names in SQL; each list ends with NULL. */
-extern const char *const QueryStateNames[];
-extern const char *const RunStateNames[];
-extern const char *const WorkStateNames[];
-extern const char *const OutcomeNames[];
-
-typedef struct RunFragment RunFragment;
-typedef struct RunInstance RunInstance;
-typedef struct RunQuery	   RunQuery;
-typedef struct RunScan	   RunScan;
-typedef struct Runtime	   Runtime;
-
-/* A node, as all queries share it.  It lasts as long as the runtime. */
-typedef struct RunNode
-{
-	int64	  id; /* the hash key */
-	NodeState state;
-	void	 *owner;
-
-	int64 work[WORK_STATES]; /* placed here; the last three only grow */
-	int64 run_time;
-	int64 weight;	  /* UnitWeight()s of its unfinished splits */
-	int64 unfinished; /* QueueWeight()s of those of them that have reached it */
-
-	int		   runners; /* how many quanta it is expected to run at once */
-	Executor   executor;
-	bool	   is_ready; /* in Runtime.ready_nodes */
-	dlist_node ready_link;
-} RunNode;
-
-typedef struct Work
-{
-	Driver			  driver;
-	struct WorkBatch *batch;
-	RunInstance		 *instance; /* NULL until it is placed */
-	void			 *owner;
-	char			 *error; /* of the last attempt that failed, or NULL */
-	dlist_node		  link;	 /* in the one list that holds it, if any does */
-	int64			  queued_at; /* when it reached its node */
-	int64			  retry_at;	 /* while it is blocked */
-	int64			  run_time;	 /* of all attempts */
-	int64			  bytes;	 /* of its split, or UNKNOWN */
-	int64 progress; /* the caller's to count; zeroed when the work moves */
-	int32 position; /* in batch->splits */
-	int32 attempts; /* begun so far */
-	int32 queue_weight;
-	uint8 state;	   /* WorkState */
-	bool  started;	   /* it has been taken on this node */
-	bool  in_attempt;  /* the next take continues an attempt */
-	bool  new_attempt; /* the last take began one */
-} Work;
-
-/* Work that was listed together. */
-typedef struct WorkBatch
-{
-	dlist_node	 link; /* in its fragment's batches */
-	RunFragment *fragment;
-	RunScan		*scan;	   /* NULL for work that is no split */
-	SplitSet	 splits;   /* if it has a scan */
-	bool		 added;	   /* its splits are not the plan's */
-	int64 first_number;	   /* its scan's number for the split at position 0 */
-	MemoryContext context; /* its own, or NULL */
-	int			  unfinished;
-	int			  count;
-	Work		  work[FLEXIBLE_ARRAY_MEMBER];
-} WorkBatch;
-
-struct RunScan
-{
-	RunFragment	 *fragment;
-	ScanSchedule *schedule;
-	void		 *owner;
-	int			  input;  /* its position among the fragment's inputs */
-	bool		  closed; /* no more splits will be listed */
-	bool		  placed; /* closed, and every split has an instance */
-	int			  listed; /* how many of the plan's own splits have been */
-	int64		  added;  /* how many others have */
-
-	dlist_head		unfetched;
-	int64			nunfetched;
-	struct Fetched *fetched; /* between steps, those that the policy refused */
-	int				nfetched;
-	bool			retry_due; /* those are worth offering again */
-	bool			missed;	   /* or will be, even if no queue drains */
-	int64 nwaiting; /* its splits in WORK_WAITING, wherever they are */
-};
-
-typedef struct RunExchange
-{
-	const PlanExchange *plan;
-	RunFragment		   *receiver;
-	void			   *owner;
-	int					input;	 /* its position among the receiver's inputs */
-	int					sending; /* fragments that may yet produce rows */
-	int					reading; /* instances that have not read it all */
-	bool				read;	 /* by every instance that there will be */
-	double				utilization; /* of its senders' buffers */
-} RunExchange;
-
-/* A scan or exchange of a fragment. */
-typedef struct RunInput
-{
-	RunScan			  *scan; /* one of these two is NULL */
-	RunExchange		  *exchange;
-	const struct Gate *gate; /* the build sides that it waits for */
-	bool builds; /* its rows end in a join, not in the fragment's output */
-} RunInput;
-
-/* What one instance has left of one input. */
-typedef struct InputProgress
-{
-	int64	   unfinished; /* splits; for an exchange, 1 until all is read */
-	dlist_head held;	   /* splits that its executor has yet to get */
-} InputProgress;
-
-struct RunInstance
-{
-	RunFragment *fragment;
-	int			 number; /* its position here and in the FragmentSchedule */
-	NodeIndex	 node_index;
-	RunNode		*node;
-	void		*owner;
-	RunState	 state;
-
-	/* Back-pressure, in QueueWeight()s */
-	int64 queued; /* splits that have reached the node, and not started */
-	int64 queue_limit;
-	int64 limit_changed_at;
-	bool  was_full;
-
-	int64 unfinished; /* its work of any kind */
-	int64 splits;	  /* placed here and not moved away */
-	int64 finished_splits;
-	int64 run_time;
-
-	Task		  task;
-	Account		  account;	  /* unless its query's instances pool theirs */
-	WorkBatch	 *other_work; /* what is no split, or NULL */
-	dlist_head	  blocked;
-	bool		  is_due; /* in its fragment's list for review */
-	dlist_node	  due_link;
-	InputProgress inputs[FLEXIBLE_ARRAY_MEMBER];
-};
-
-struct RunFragment
-{
-	RunQuery		   *query;
-	const PlanFragment *plan;
-	FragmentSchedule   *schedule; /* gains the instances that are added here */
-	RunState			state;
-	void			   *owner;
-	int64				started_at; /* or NEVER, like ended_at */
-	int64				ended_at;	/* when it had produced its last row */
-
-	List	  *instances; /* of RunInstance, by number */
-	dlist_head batches;	  /* of WorkBatch: all its work */
-	int64	   work[WORK_STATES];
-
-	int		  ninputs;
-	RunInput *inputs;	   /* build sides before probe sides */
-	bool	  growing;	   /* it may get more instances */
-	int		  busy;		   /* instances that are not yet flushing or done */
-	int		  unread;	   /* exchanges that have yet to read all its output */
-	bool	  starved;	   /* an instance has run out of splits */
-	int64	  written;	   /* bytes, if it is a scaled writer */
-	bool	 *bucket_read; /* by bucket, if any: has a split finished? */
-
-	RunInstance **by_node; /* the latest on each; NULL until it is needed */
-	dlist_head	  due_instances;
-	bool		  is_due; /* in Runtime.due_fragments */
-	dlist_node	  due_link;
-	int64		  retry_at; /* NEVER unless it is in Runtime.refused */
-	dlist_node	  retry_link;
-};
-
-/* A node, as one query sees it. */
-typedef struct QueryNode
-{
-	RunNode *node;
-	Account	 account; /* of all its instances there, if they pool their time */
-	bool	 lost;	  /* to this query alone */
-} QueryNode;
-
-struct RunQuery
-{
-	Runtime		  *runtime;
-	const Problem *problem;
-	Schedule	  *schedule; /* use it with wiring.h for inputs and outputs */
-	MemoryContext  context;
-	void		  *owner;
-	bool		   is_private;
-
-	QueryState state;
-	int64	   submitted_at;
-	int64	   ended_at; /* or NEVER */
-	int64	   run_time;
-
-	/* Set if it failed; the last is NULL unless one piece of work is why. */
-	int			error_code;
-	const char *error;
-	const Work *failed_work;
-
-	/* These parallel the plan's arrays, and the topology's. */
-	RunFragment *fragments;
-	RunScan		*scans;
-	RunExchange *exchanges;
-	QueryNode	*nodes;
-
-	int64 splits_held; /* in memory now */
-	int64 most_splits_held;
-
-	struct Starter *starter;
-	dlist_node		link; /* in Runtime.queries, until it ends */
-};
+typedef struct Runtime	Runtime;
+typedef struct RunNode	RunNode;
+typedef struct RunQuery RunQuery;
+typedef struct Attempt	Attempt;
 
 /*
  * Each hook may be NULL.  They are called in the midst of a change, so they
- * should only take note: they must not fail or call the runtime.
+ * should only take note: they must not fail or send an event.
  */
 typedef struct RuntimeHooks
 {
-	void (*work_revoked)(Work *work);	  /* it was running; do not report it */
-	void (*query_ended)(RunQuery *query); /* after its work was revoked */
-	void (*fragment_changed)(RunFragment *fragment); /* in state or instances */
-	void (*splits_fetched)(RunScan *scan);
+	/* A worker has it, and must not report it. */
+	void (*attempt_revoked)(Attempt *attempt);
+
+	/* It had been accepted, but its output no longer counts. */
+	void (*output_dropped)(Attempt *attempt);
+
+	/* After its attempts were revoked. */
+	void (*query_ended)(RunQuery *query);
+
+	void (*fragment_changed)(RunQuery *query, int fragment);
+	void (*splits_fetched)(RunQuery *query, int scan);
 } RuntimeHooks;
 
-struct Runtime
-{
-	MemoryContext context;
-	MemoryContext scratch;
-	RuntimeHooks  hooks;
-	Options		  options; /* only the numbers that size each executor */
-	bool		  simulated;
-	int64		  now;
-
-	HTAB	  *nodes;	/* of RunNode */
-	dlist_head queries; /* that have not ended */
-	dlist_head ready_nodes;
-	dlist_head due_fragments;
-	dlist_head refused; /* fragments with missed splits, by retry_at */
-
-	pairingheap sleepers; /* blocked work, by retry_at */
-};
-
 /*
- * A runtime in a new child of the current memory context.  A simulated one is
- * told buffer levels, keeps to its executors' limits on open splits, and frees
- * work that has finished.
+ * A runtime in a new child of the current memory context.  Of the options it
+ * reads those that say how a node shares its time.  With "counts_workers", a
+ * node has the workers that those options give it, and their limits on open
+ * splits hold.  Otherwise a worker that asks is never left idle for a limit.
  */
 extern Runtime *RuntimeCreate(const Options *options, const RuntimeHooks *hooks,
-							  bool simulated);
+							  bool counts_workers);
 
 /* Does what has fallen due.  Call it by RuntimeNextDeadline(), if not NEVER. */
 extern void	 RuntimeAdvance(Runtime *runtime, int64 now);
@@ -344,21 +69,39 @@ extern int64 RuntimeNextDeadline(Runtime *runtime);
 
 /* Nodes */
 
-/* NULL if no query and no call has mentioned it. */
-extern RunNode *RuntimeFindNode(Runtime *runtime, int64 node_id);
+/*
+ * Tells of nodes that are new or may have changed state; others stay as they
+ * are.  Work leaves those that are not active, and the active ones join running
+ * queries.  Pass all that changed together, so that work moves only once.
+ *
+ * A standby's "primary" is a position in the same array.
+ *
+ * A submitted topology's states count only for nodes that are new to the
+ * runtime, so pass on changes before submitting.
+ */
+extern void RuntimeUpdateNodes(Runtime *runtime, const ClusterNode *nodes,
+							   int count, int64 now);
 
 /*
- * Work leaves a node that is down or blacklisted, or else its query fails.  A
- * topology's states count only for nodes that are new to the runtime, so pass
- * on changes before submitting.
+ * The nodes, a list of RunNode, are gone for good, and so down.  Each is freed
+ * once no running query knows it.  Their owners are cleared.
  */
-extern void RuntimeSetNodeState(Runtime *runtime, int64 node_id,
-								NodeState state, int64 now);
+extern void RuntimeRemoveNodes(Runtime *runtime, List *nodes, int64 now);
 
-/* Pops a node that has been offered work since it was last popped, or NULL. */
+/* NULL if no query and no call has mentioned it, or it was removed. */
+extern RunNode *RuntimeFindNode(Runtime *runtime, int64 node_id);
+extern void		RuntimeSetNodeOwner(RunNode *node, void *owner);
+
+/* Pops a node whose idle workers should ask again, or returns NULL. */
 extern RunNode *RuntimeNextReadyNode(Runtime *runtime);
 
 /* Queries */
+
+/*
+ * Under "task", a coordinator with this id in a query's topology stands for the
+ * submitter.  It runs the "coordinator" fragments, and nothing else.
+ */
+#define CALLER_NODE_ID PG_INT64_MAX
 
 typedef struct Submission
 {
@@ -366,109 +109,134 @@ typedef struct Submission
 	MemoryContext  context; /* its own; the problem must last as long */
 	void		  *owner;
 
+	/* Under "balanced", groups share a node's time by weight.  May be NULL. */
+	const char *group;
+	double		group_weight; /* 0 means 1 */
+
+	/* Nothing of it starts until RuntimeAdmit(). */
+	bool queued;
+
 	/*
-	 * A private query has one fragment, and its work is taken only with
-	 * RuntimeTakePrivate().  Each Work is a whole bucket, of all its scans.  If
-	 * the fragment is not bucketed there is just one, whose bucket is UNKNOWN.
+	 * NULL, or by NodeIndex, the workers that the submitter brings and calls
+	 * RuntimeTakeOwn() for.  Nodes with none are not used, and no node joins.
+	 * They steal under every policy.  The query still counts as load.
 	 */
-	bool is_private;
+	const int *own_workers;
+
+	/* NULL, or by fragment, how many partitions it reads; 0 leaves it open. */
+	const int *partitions;
+
+	/* Of the splits added to it, it forgets the finished ones beyond these. */
+	int64 splits_remembered;
 
 	/* The plan's own splits of an open scan wait for RuntimeListSplits(). */
 	bool lists_lazily;
+
+	bool reports_buffers; /* see buffers.h */
 } Submission;
 
 /* The query may end, and its hook be called, before this returns. */
 extern RunQuery *RuntimeSubmit(Runtime *runtime, const Submission *submission,
 							   int64 now);
-
-/* Fails the query with a copy of the message, unless it has ended. */
-extern void RuntimeFailQuery(RunQuery *query, int error_code,
-							 const char *message, int64 now);
+extern void		 RuntimeSetQueryOwner(RunQuery *query, void *owner);
+extern void		 RuntimeAdmit(RunQuery *query, int64 now);
 
 /*
+ * Fails the query with a copy of the message, unless it has ended.
+ *
  * A query that has ended can be read for as long as its context lasts.  The
  * runtime no longer refers to it: to forget it, delete the context.
  */
-static inline bool
-QueryHasEnded(const RunQuery *query)
-{
-	return query->state >= QUERY_FINISHED;
-}
+extern void RuntimeFailQuery(RunQuery *query, int error_code,
+							 const char *message, int64 now);
 
-/* NULL if the plan has no scan with that id. */
-extern RunScan *RuntimeFindScan(RunQuery *query, int32 scan_id);
+/* Replaces Submission.own_workers.  A node that is left with none is lost. */
+extern void RuntimeSetOwnWorkers(RunQuery *query, const int *workers,
+								 int64 now);
 
 /*
  * Adds to a scan that is not closed, of a query that has not ended.  The splits
  * are copied.  Closing a scan twice does no harm.
  */
-extern void RuntimeAddSplits(RunScan *scan, const InlineSplit *splits,
-							 int nsplits, int64 now);
-extern void RuntimeNoMoreSplits(RunScan *scan, int64 now);
+extern void RuntimeAddSplits(RunQuery *query, int scan,
+							 const InlineSplit *splits, int nsplits, int64 now);
+extern void RuntimeNoMoreSplits(RunQuery *query, int scan, int64 now);
 
-/* Work */
+/* Lists the next so many of the plan's own splits, by the next advance. */
+extern void RuntimeListSplits(RunQuery *query, int scan, int count);
 
-/* The node's next work, now running, or NULL. */
-extern Work *RuntimeTake(Runtime *runtime, RunNode *node, int64 now);
+/* Attempts */
 
 /*
- * The same for a private query.  With "steal", a node that has none left takes
- * a bucket that it also holds from the node with the most still to start.
+ * What a free worker of the node should do, or NULL: a new attempt, or one that
+ * had yielded.  With nothing of its own, the node may steal or speculate.
+ *
+ * An attempt lasts as long as its query, unless its split is forgotten.
  */
-extern Work *RuntimeTakePrivate(RunQuery *query, NodeIndex node, bool steal,
-								int64 now);
+extern Attempt *RuntimeTake(RunNode *node, int64 now);
+extern Attempt *RuntimeTakeOwn(RunQuery *query, NodeIndex node, int64 now);
+extern void		RuntimeSetAttemptOwner(Attempt *attempt, void *owner);
+
+/* Undoes a take that never reached a worker.  A new attempt is freed. */
+extern void RuntimeReturn(Attempt *attempt, int64 now);
+
+typedef enum Outcome
+{
+	OUTCOME_RUNNING, /* charges the time, and the worker keeps the attempt */
+	OUTCOME_YIELDED,
+	OUTCOME_BLOCKED,
+	OUTCOME_FINISHED,
+	OUTCOME_FAILED
+} Outcome;
+
+/* Its names in SQL, ending with NULL. */
+extern const char *const OutcomeNames[];
 
 typedef struct Report
 {
-	Outcome		outcome;
-	int64		used;		 /* run time since the take or the last report */
-	int64		retry_after; /* if blocked: how long at most, or NEVER */
-	const char *error;		 /* if failed; it is copied */
+	Outcome outcome;
+	int64	used; /* run time since the take or the last report */
+
+	/*
+	 * If blocked: for how long at most, or NEVER.  If failed: how long the
+	 * retry waits, or 0 to go by retry_backoff.
+	 */
+	int64 retry_after;
+
+	/* If failed.  The message is copied. */
+	const char *error;
+	bool		bad_replica; /* its work must not be tried on this node again */
+
+	/* If finished.  It may be NULL, and is copied. */
+	const struct varlena *output;
+
+	/* Produced so far, or UNKNOWN; the runtime only keeps them. */
+	int64 rows;
+	int64 bytes;
 } Report;
 
 /*
- * Reports on running work.  What fails is offered again, up to max_attempts. In
- * a private query it moves to another node, as does all that has yet to start
- * on this one; what else is running there stays until it is reported.
+ * Reports on an attempt that a worker has.  One that finishes is accepted,
+ * since an attempt is revoked as soon as it could no longer be.
  */
-extern void RuntimeReport(Work *work, const Report *report, int64 now);
+extern void RuntimeReport(Attempt *attempt, const Report *report, int64 now);
 
-/* Undoes a take that never reached a worker.  It costs no attempt. */
-extern void RuntimeReturn(Work *work, int64 now);
+/* A hint, for speed alone, that this attempt will be reported next. */
+extern void RuntimeExpectReport(const Attempt *attempt);
 
-/* The columns that work->position indexes, or NULL if it is no split. */
-static inline const SplitColumns *
-WorkColumns(const Work *work)
-{
-	return work->batch->scan ? &work->batch->splits.columns : NULL;
-}
+/*
+ * Under "task": the worker cannot read the output of that instance.  Its
+ * attempt is revoked at no cost, and the output is made again.  Returns false,
+ * having changed nothing, unless the instance was among the attempt's inputs.
+ */
+extern bool RuntimeReportLostInput(Attempt *attempt, const pg_uuid_t *sender,
+								   int64 now);
 
-static inline int32
-WorkBucket(const Work *work)
-{
-	return work->batch->scan ? SplitBucket(WorkColumns(work), work->position)
-							 : UNKNOWN;
-}
-
-/* What errors call it. */
-extern char *DescribeWork(const Work *work);
-
-/* For a simulated runtime alone.  These take effect at the next advance. */
-
-/* Lists the next so many of the plan's own splits. */
-extern void RuntimeListSplits(RunScan *scan, int count);
-
-/* How full the buffers that feed an exchange are, from 0 to 1. */
-extern void RuntimeReportBuffer(RunExchange *exchange, double utilization);
-extern void RuntimeReportWritten(RunFragment *fragment, int64 bytes);
-
-/* The instance has read all that the exchange will ever bring it. */
-extern void RuntimeReportDrained(RunInstance *instance, RunExchange *exchange);
-
-/* Offers the instance's blocked work again. */
-extern void RuntimeUnblock(RunInstance *instance);
-
-/* Has the instance read all the build sides that the input waits for? */
-extern bool InputIsOpen(const RunInstance *instance, int input);
+/*
+ * Under "task": an accepted attempt must be made again, with all that has read
+ * its output, whether or not anyone still needs that.  It does nothing to any
+ * other attempt.  To keep the work off a node, take its workers first.
+ */
+extern void RuntimeRetract(Attempt *attempt, int64 now);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * starter.c
- *	  When each fragment of a query starts.
+ *	  When each fragment of a query starts, under "none".
  *
  * Fragments are started in the order of their phases, and within a phase
  * producers first and build sides before probe sides.  What releases the next
@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "nodes/bitmapset.h"
 
+#include "common/sort.h"
 #include "runtime/internal.h"
 #include "schedule/order/start_order.h"
 #include "schedule/order/graph.h"
@@ -133,24 +134,7 @@ ChooseRule(const QueryPlan *plan, const Options *options)
 													   : START_BY_PHASE;
 }
 
-/* A counting sort, which keeps the order of visits within each phase. */
-static int32 *
-SortByPhase(const QueryPlan *plan, const StartOrder *order)
-{
-	int32 *visits = FragmentVisitOrder(plan);
-	int32 *sequence = palloc(sizeof(int32) * plan->nfragments);
-	int32 *starts = palloc0(sizeof(int32) * (order->nphases + 1));
-
-	for (int f = 0; f < plan->nfragments; f++)
-		starts[order->phases[f] + 1]++;
-	for (int phase = 0; phase < order->nphases; phase++)
-		starts[phase + 1] += starts[phase];
-	for (int i = 0; i < plan->nfragments; i++)
-		sequence[starts[order->phases[visits[i]]]++] = visits[i];
-	return sequence;
-}
-
-Starter *
+static Starter *
 MakeStarter(RunQuery *query)
 {
 	const QueryPlan *plan = query->problem->plan;
@@ -161,13 +145,30 @@ MakeStarter(RunQuery *query)
 
 	starter->rule = ChooseRule(plan, options);
 	starter->order = PlanStartOrder(plan, options);
-	starter->sequence = SortByPhase(plan, starter->order);
+	starter->sequence =
+		SortByKey(starter->order->phases, FragmentVisitOrder(plan),
+				  plan->nfragments, starter->order->nphases, NULL);
 	starter->max_leaves = options->policy == POLICY_BALANCED && is_phased
 							  ? options->phased_scheduler_max_concurrency
 							  : PG_INT32_MAX;
 	if (starter->rule == START_LAZILY)
 		PlanLazyStart(starter, plan);
 	return starter;
+}
+
+void
+StartFragment(RunFragment *fragment)
+{
+	ListCell *cell;
+
+	fragment->started_at = RuntimeOf(fragment)->now;
+	SetFragmentState(fragment, RUN_SCHEDULING);
+	foreach(cell, fragment->instances)
+	{
+		if (((RunInstance *) lfirst(cell))->state == RUN_PLANNED)
+			SetInstanceState(lfirst(cell), RUN_RUNNING);
+	}
+	WakeFragment(fragment);
 }
 
 static bool
@@ -180,8 +181,7 @@ IsLeaf(const RunFragment *fragment)
 static void
 StartWithReaders(RunFragment *first)
 {
-	RunQuery *query = first->query;
-	List	 *stack = list_make1(first);
+	List *stack = list_make1(first);
 
 	while (stack != NIL)
 	{
@@ -192,8 +192,7 @@ StartWithReaders(RunFragment *first)
 			continue;
 		StartFragment(fragment);
 		for (int i = 0; i < fragment->plan->noutputs; i++)
-			stack = lappend(
-				stack, &query->fragments[fragment->plan->outputs[i]->fragment]);
+			stack = lappend(stack, ReaderOf(fragment, i));
 	}
 }
 
@@ -233,7 +232,7 @@ StartUnawaiting(RunQuery *query)
 	}
 }
 
-void
+static void
 StartDueFragments(RunQuery *query)
 {
 	Starter *starter = query->starter;
@@ -272,15 +271,27 @@ StartDueFragments(RunQuery *query)
 	}
 }
 
+void
+StartFirstFragments(RunQuery *query)
+{
+	MemoryContext caller = MemoryContextSwitchTo(query->context);
+
+	query->starter = MakeStarter(query);
+	MemoryContextSwitchTo(caller);
+	StartDueFragments(query);
+}
+
 /* The fragment has no more splits to place. */
 void
 NoteScheduled(RunFragment *fragment)
 {
-	Starter *starter = fragment->query->starter;
+	Starter		 *starter = fragment->query->starter;
+	MemoryContext caller = MemoryContextSwitchTo(fragment->query->context);
 
 	if (starter->rule == START_LAZILY)
 		starter->all_scheduled =
 			bms_add_member(starter->all_scheduled, fragment->plan->index);
+	MemoryContextSwitchTo(caller);
 	StartDueFragments(fragment->query);
 }
 

@@ -4,23 +4,27 @@
  */
 #include "postgres.h"
 
-#include "common/int.h"
 #include "utils/memutils.h"
 
 #include "runtime/internal.h"
 
-/* These keep sums over many splits and quanta far from overflow. */
+/* This keeps sums over many splits far from overflow. */
 #define MAX_SPLIT_WEIGHT (INT64CONST(1) << 42)
-#define MAX_CHARGE (NS_PER_SECOND * 86400)
 
-/*
- * Work for the splits at "positions", or with NULL the first ones; with no
- * scan, work that reads none.  It is in no list yet.  "context", if given,
- * becomes the batch's own.
+int64
+SplitWeight(const SplitSet *splits, int position)
+{
+	int64 bytes = SplitBytes(&splits->columns, position);
+	int64 weight =
+		bytes == UNKNOWN ? splits->units.unknown_weight : Max(bytes, 1);
+
+	return Min(weight, MAX_SPLIT_WEIGHT);
+}
+
+/* Waiting work that is in no list yet.  "context", if given, becomes its own.
  */
 WorkBatch *
-MakeBatch(RunFragment *fragment, RunScan *scan, const SplitSet *splits,
-		  const int32 *positions, int count, MemoryContext context)
+MakeBatch(RunFragment *fragment, int count, MemoryContext context)
 {
 	RunQuery  *query = fragment->query;
 	WorkBatch *batch = MemoryContextAllocExtended(
@@ -29,43 +33,76 @@ MakeBatch(RunFragment *fragment, RunScan *scan, const SplitSet *splits,
 		MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 
 	batch->fragment = fragment;
-	batch->scan = scan;
+	batch->serial = query->batches++;
+	batch->origin = batch;
 	batch->context = context;
 	batch->count = batch->unfinished = count;
 	for (int i = 0; i < count; i++)
 		batch->work[i].batch = batch;
-	if (scan)
-	{
-		batch->splits = *splits;
-		for (int i = 0; i < count; i++)
-		{
-			Work *work = &batch->work[i];
-
-			work->position = positions ? positions[i] : i;
-			work->bytes = SplitBytes(&splits->columns, work->position);
-			work->queue_weight =
-				(int32) QueueWeight(OptionsOf(fragment), scan->schedule->input,
-									splits, work->position);
-		}
-		scan->nwaiting += count;
-		query->splits_held += count;
-		query->most_splits_held =
-			Max(query->most_splits_held, query->splits_held);
-	}
 	fragment->work[WORK_WAITING] += count;
+	query->unfinished += count;
 	dlist_push_tail(&fragment->batches, &batch->link);
 	return batch;
 }
 
+/* Makes a new batch's work the splits at "positions", or with NULL the first.
+ */
+void
+FillBatch(WorkBatch *batch, RunScan *scan, const SplitSet *splits,
+		  const int32 *positions)
+{
+	batch->scan = scan;
+	batch->splits = *splits;
+	for (int i = 0; i < batch->count; i++)
+	{
+		Work *work = &batch->work[i];
+
+		work->position = positions ? positions[i] : i;
+		work->weight = SplitWeight(splits, work->position);
+		work->queue_weight =
+			(int32) QueueWeight(OptionsOf(batch->fragment),
+								scan->schedule->input, splits, work->position);
+	}
+	scan->nwaiting += batch->count;
+}
+
+void
+TallySplits(RunFragment *fragment, int count)
+{
+	RunQuery *query = fragment->query;
+
+	fragment->totals.splits += count;
+	query->splits_held += count;
+	query->most_splits_held = Max(query->most_splits_held, query->splits_held);
+}
+
+/* A batch's speculative copies follow it in the list, and share its memory. */
 static void
 FreeBatch(WorkBatch *batch)
 {
-	batch->fragment->query->splits_held -= batch->count;
+	dlist_head *batches = &batch->fragment->batches;
+
+	while (dlist_has_next(batches, &batch->link) &&
+		   dlist_container(WorkBatch, link, batch->link.next)->origin == batch)
+		dlist_delete(batch->link.next);
 	dlist_delete(&batch->link);
-	if (batch->context)
-		MemoryContextDelete(batch->context);
-	else
-		pfree(batch);
+	MemoryContextDelete(batch->context);
+}
+
+/* Lets an open scan be fed for ever in bounded memory. */
+void
+ForgetFinishedSplits(RunQuery *query)
+{
+	while (query->finished_splits > query->splits_remembered)
+	{
+		WorkBatch *batch =
+			dlist_container(WorkBatch, finished_link,
+							dlist_pop_head_node(&query->finished_batches));
+
+		query->finished_splits -= batch->count;
+		query->splits_held -= batch->count;
+		FreeBatch(batch);
+	}
 }
 
 static void
@@ -77,8 +114,8 @@ SetWorkState(Work *work, WorkState state)
 	batch->fragment->work[state]++;
 	if (work->instance)
 	{
-		work->instance->node->work[work->state]--;
-		work->instance->node->work[state]++;
+		work->instance->site->node->work[work->state]--;
+		work->instance->site->node->work[state]++;
 	}
 	if (batch->scan)
 		batch->scan->nwaiting +=
@@ -86,52 +123,97 @@ SetWorkState(Work *work, WorkState state)
 	work->state = state;
 }
 
-static int64
-WorkWeight(const Work *work)
+/* A node's silence counts only while it has work that it could be doing. */
+static void
+SetOffered(Work *work, bool offered)
 {
-	int64 weight = work->bytes == UNKNOWN
-					   ? work->batch->splits.units.unknown_weight
-					   : Max(work->bytes, 1);
+	Site	 *site = work->instance->site;
+	RunQuery *query = site->query;
 
-	return Min(weight, MAX_SPLIT_WEIGHT);
+	if (offered && site->offered == 0)
+	{
+		site->offered_since = query->runtime->now;
+		if (query->options->node_silence > 0 && !query->has_own_workers)
+			HastenTimer(&query->silence_timer,
+						site->offered_since +
+							query->options->node_silence * NS_PER_MS);
+	}
+	site->offered += offered - work->offered;
+	work->offered = offered;
 }
 
-/* Notes that the node's executor may have something for an idle runner. */
+/* Notes that the node may have something for an idle worker. */
 static void
-AnnounceWork(RunInstance *instance)
+AnnounceWork(Site *site)
 {
-	RunNode *node = instance->node;
+	if (!site->query->has_own_workers &&
+		DispatcherHasWork(&site->share->dispatcher))
+		ListNode(site->node, &site->query->runtime->ready_nodes);
+}
 
-	if (node->is_ready || !ExecutorHasWork(&node->executor))
-		return;
-	node->is_ready = true;
-	dlist_push_tail(&RuntimeOf(instance->fragment)->ready_nodes,
-					&node->ready_link);
+static void
+Sleep(Work *work)
+{
+	work->asleep = true;
+	pairingheap_add(&RuntimeOf(work->batch->fragment)->sleepers,
+					&work->driver.entry.link.heap);
+}
+
+static void
+StopSleeping(Work *work)
+{
+	if (work->asleep)
+		pairingheap_remove(&RuntimeOf(work->batch->fragment)->sleepers,
+						   &work->driver.entry.link.heap);
+	work->asleep = false;
+	if (work->state == WORK_BLOCKED)
+	{
+		dlist_delete(&work->link);
+		work->retry_at = 0;
+	}
+}
+
+static void
+HoldWork(Work *work)
+{
+	RunInstance	  *instance = work->instance;
+	const RunScan *scan = work->batch->scan;
+
+	work->placed_at = RuntimeOf(instance->fragment)->now;
+	dlist_push_tail(scan ? &instance->inputs[scan->input].held
+						 : &instance->held,
+					&work->link);
+	WakeInstance(instance);
+	OfferToThieves(instance->site);
 }
 
 /* Places waiting work that is in no list. */
 void
 AttachWork(Work *work, RunInstance *instance)
 {
-	RunScan *scan = work->batch->scan;
+	RunScan	 *scan = work->batch->scan;
+	RunQuery *query = instance->fragment->query;
+	RunNode	 *node = instance->site->node;
 
 	Assert(work->state == WORK_WAITING);
 	work->instance = instance;
 	instance->unfinished++;
-	instance->node->work[WORK_WAITING]++;
+	dlist_push_tail(&instance->unstarted, &work->member);
+	query->unstarted++;
+	node->work[WORK_WAITING]++;
+	node->weight += work->weight;
 	if (scan)
 	{
-		instance->splits++;
+		instance->totals.splits++;
 		instance->inputs[scan->input].unfinished++;
-		instance->node->weight += WorkWeight(work);
-		dlist_push_tail(&instance->inputs[scan->input].held, &work->link);
 	}
-	if (instance->fragment->query->is_private)
-		QueueWork(work);
-	WakeInstance(instance);
+	if (work->retry_at != 0 && work->retry_at > query->runtime->now)
+		Sleep(work);
+	else
+		HoldWork(work);
 }
 
-/* The work reaches its node, and from now on counts against its limits. */
+/* Held work reaches its node, and from now on counts against its limits. */
 void
 QueueWork(Work *work)
 {
@@ -140,32 +222,94 @@ QueueWork(Work *work)
 	SetWorkState(work, WORK_QUEUED);
 	work->queued_at = RuntimeOf(instance->fragment)->now;
 	instance->queued += work->queue_weight;
-	instance->node->unfinished += work->queue_weight;
+	instance->site->node->unfinished += work->queue_weight;
 }
 
+/* Lets workers take queued work that was held. */
 void
 ReleaseWork(Work *work)
 {
-	AddDriver(&work->instance->task, &work->driver, work->batch->scan != NULL);
-	AnnounceWork(work->instance);
+	RunInstance *instance = work->instance;
+
+	dlist_delete(&work->link);
+	if (instance->units)
+		AddDriver(&instance->site->tasks, &work->driver, true);
+	else
+		AddDriver(&instance->drivers, &work->driver, work->batch->scan != NULL);
+	SetOffered(work, true);
+	AnnounceWork(instance->site);
 }
 
-static void
-StopSleeping(Work *work)
+/* Marks queued work as taken. */
+void
+RunWork(Work *work)
 {
-	dlist_delete(&work->link);
-	if (work->retry_at != NEVER)
-		pairingheap_remove(&RuntimeOf(work->batch->fragment)->sleepers,
-						   &work->driver.entry.link.heap);
+	RunInstance *instance = work->instance;
+	RunFragment *fragment = instance->fragment;
+
+	SetWorkState(work, WORK_RUNNING);
+	if (work->started)
+		return;
+	work->started = instance->begun = fragment->begun = true;
+	instance->began_as_of = fragment->query->acceptances;
+	dlist_delete(&work->member);
+	dlist_push_tail(&instance->started, &work->member);
+	fragment->query->unstarted--;
+	instance->queued -= work->queue_weight;
+	if (fragment->work[WORK_WAITING] > 0 && QueueIsLow(instance))
+		WakeInstance(instance);
+}
+
+/* Puts running work back in its queue. */
+void
+YieldWork(Work *work)
+{
+	SetWorkState(work, WORK_QUEUED);
+	YieldDriver(&work->driver);
+	AnnounceWork(work->instance->site);
 }
 
 void
-UnblockWork(Work *work)
+BlockWork(Work *work, int64 until)
+{
+	SetWorkState(work, WORK_BLOCKED);
+	BlockDriver(&work->driver);
+	SetOffered(work, false);
+	dlist_push_tail(&work->instance->blocked, &work->link);
+	work->retry_at = until;
+	if (until != NEVER)
+		Sleep(work);
+}
+
+/* Ends the wait of work that is blocked, or backing off. */
+void
+WakeWork(Work *work)
 {
 	StopSleeping(work);
+	if (work->state == WORK_WAITING)
+	{
+		HoldWork(work);
+		return;
+	}
 	SetWorkState(work, WORK_QUEUED);
 	UnblockDriver(&work->driver);
-	AnnounceWork(work->instance);
+	SetOffered(work, true);
+	AnnounceWork(work->instance->site);
+}
+
+/* Ends the work's attempt if it has one, revoking it if a worker has it. */
+void
+CloseAttempt(Work *work, AttemptState state)
+{
+	Runtime *runtime = RuntimeOf(work->batch->fragment);
+
+	if (!HasOpenAttempt(work))
+		return;
+	work->attempt->state = state;
+	work->attempt->ended_at = runtime->now;
+	if (work->state == WORK_RUNNING && !work->attempt->reported &&
+		runtime->hooks.attempt_revoked)
+		runtime->hooks.attempt_revoked(work->attempt);
 }
 
 /* Takes placed work out of its node's lists and limits, leaving its state. */
@@ -174,255 +318,71 @@ Withdraw(Work *work)
 {
 	RunInstance *instance = work->instance;
 	RunScan		*scan = work->batch->scan;
-	Runtime		*runtime = RuntimeOf(instance->fragment);
+	RunNode		*node = instance->site->node;
 
-	if (work->state == WORK_RUNNING && runtime->hooks.work_revoked)
-		runtime->hooks.work_revoked(work);
-	else if (work->state == WORK_BLOCKED)
+	if (work->asleep || work->state == WORK_BLOCKED)
 		StopSleeping(work);
-	else if (scan && work->state <= WORK_QUEUED &&
-			 work->driver.state == DRIVER_OUTSIDE)
+	else if (!work->offered)
 		dlist_delete(&work->link);
 	RemoveDriver(&work->driver);
-	AnnounceWork(instance);
+	SetOffered(work, false);
+	AnnounceWork(instance->site);
 
 	if (work->state != WORK_WAITING)
 	{
-		instance->node->unfinished -= work->queue_weight;
+		node->unfinished -= work->queue_weight;
 		if (!work->started)
 			instance->queued -= work->queue_weight;
 	}
+	dlist_delete(&work->member);
+	instance->fragment->query->unstarted -= !work->started;
 	instance->unfinished--;
+	node->weight -= work->weight;
 	if (scan)
-	{
 		instance->inputs[scan->input].unfinished--;
-		instance->node->weight -= WorkWeight(work);
-	}
 }
 
-/* Starts a split afresh on another instance. */
+/* Starts work afresh on an instance, which may be the same. */
 void
-MoveWork(Work *work, RunInstance *instance)
+MoveWork(Work *work, RunInstance *instance, AttemptReason reason)
 {
 	RunInstance *from = work->instance;
 
+	CloseAttempt(work, ATTEMPT_LOST);
 	Withdraw(work);
 	SetWorkState(work, WORK_WAITING);
-	from->node->work[WORK_WAITING]--;
-	from->splits--;
+	from->site->node->work[WORK_WAITING]--;
+	from->totals.splits -= work->batch->scan != NULL;
 	WakeInstance(from);
-	work->started = work->in_attempt = false;
-	work->driver.run_time = work->progress = 0;
+
+	/* A retry that moves before it has run is still a retry. */
+	if (work->started || work->reason == REASON_FIRST)
+		work->reason = reason;
+	work->started = work->stale = false;
+	work->driver.run_time = 0;
 	AttachWork(work, instance);
 }
 
 /* Work that is not placed stays in its scan's list: the scan must be ending. */
 void
-EndWork(Work *work, WorkState state)
+EndWork(Work *work, WorkState state, AttemptState outcome)
 {
-	/* Work that its taker has finished is not revoked. */
-	if (state == WORK_FINISHED)
-		SetWorkState(work, state);
+	WorkBatch *origin = work->batch->origin;
+	RunQuery  *query = origin->fragment->query;
+
+	CloseAttempt(work, outcome);
 	if (work->instance)
 		Withdraw(work);
 	SetWorkState(work, state);
-	work->batch->unfinished--;
-}
-
-/* Marks queued work as taken. */
-void
-BeginQuantum(Work *work)
-{
-	RunInstance *instance = work->instance;
-
-	SetWorkState(work, WORK_RUNNING);
-	work->new_attempt = !work->in_attempt;
-	work->attempts += work->new_attempt;
-	work->in_attempt = true;
-	if (work->started)
-		return;
-	work->started = true;
-	instance->queued -= work->queue_weight;
-	if (instance->fragment->work[WORK_WAITING] > 0 && QueueIsLow(instance))
-		WakeInstance(instance);
-}
-
-Work *
-RuntimeTake(Runtime *runtime, RunNode *node, int64 now)
-{
-	Work *work;
-
-	SetClock(runtime, now);
-	if (!ExecutorHasWork(&node->executor))
-		Settle(runtime);
-	work = (Work *) TakeDriver(&node->executor);
-	if (work)
-		BeginQuantum(work);
-	return work;
-}
-
-/* Puts running work back in its queue. */
-static void
-YieldWork(Work *work)
-{
-	RunInstance *instance = work->instance;
-
-	SetWorkState(work, WORK_QUEUED);
-	if (instance->fragment->query->is_private)
+	query->unfinished--;
+	if (work->twin)
 	{
-		dlist_push_head(&instance->inputs[work->batch->scan->input].held,
-						&work->link);
-		return;
+		work->twin->twin = NULL;
+		work->twin->attempts = Max(work->twin->attempts, work->attempts);
 	}
-	YieldDriver(&work->driver);
-	AnnounceWork(instance);
-}
-
-void
-RuntimeReturn(Work *work, int64 now)
-{
-	Assert(work->state == WORK_RUNNING);
-	SetClock(RuntimeOf(work->batch->fragment), now);
-	work->attempts -= work->new_attempt;
-	work->in_attempt = !work->new_attempt;
-	YieldWork(work);
-}
-
-static void
-BlockWork(Work *work, int64 retry_after)
-{
-	Runtime *runtime = RuntimeOf(work->batch->fragment);
-
-	SetWorkState(work, WORK_BLOCKED);
-	BlockDriver(&work->driver);
-	dlist_push_tail(&work->instance->blocked, &work->link);
-	if (retry_after == NEVER ||
-		pg_add_s64_overflow(runtime->now, retry_after, &work->retry_at))
-		work->retry_at = NEVER;
-	if (work->retry_at != NEVER)
-		pairingheap_add(&runtime->sleepers, &work->driver.entry.link.heap);
-}
-
-static double
-OutputUtilization(const RunFragment *fragment)
-{
-	if (!RuntimeOf(fragment)->simulated)
-		return STEADY_UTILIZATION;
-	if (fragment->plan->noutputs == 0)
-		return 0;
-	return fragment->query->exchanges[fragment->plan->outputs[0]->index]
-		.utilization;
-}
-
-static void
-FinishWork(Work *work)
-{
-	RunInstance *instance = work->instance;
-	RunFragment *fragment = instance->fragment;
-	WorkBatch	*batch = work->batch;
-	RunScan		*scan = batch->scan;
-
-	if (!fragment->query->is_private)
-		FinishDriver(&work->driver, OutputUtilization(fragment));
-	EndWork(work, WORK_FINISHED);
-	if (instance->unfinished == 0)
-		WakeInstance(instance);
-	if (scan == NULL)
-		return;
-
-	instance->finished_splits++;
-	if (fragment->bucket_read && !scan->schedule->input->replicated)
-		fragment->bucket_read[WorkBucket(work)] = true;
-	if (scan->placed && instance->inputs[scan->input].unfinished == 0)
-		InputFinished(instance);
-	if (batch->unfinished == 0 && RuntimeOf(fragment)->simulated)
-		FreeBatch(batch);
-}
-
-char *
-DescribeWork(const Work *work)
-{
-	const WorkBatch *batch = work->batch;
-
-	if (batch->fragment->query->is_private)
-		return WorkBucket(work) == UNKNOWN
-				   ? pstrdup("the query")
-				   : psprintf("bucket %d", WorkBucket(work));
-	if (batch->scan)
-		return DescribeSplit(batch->scan->schedule->input, &batch->splits,
-							 work->position);
-	return psprintf("instance %d of fragment %d", work->instance->number,
-					batch->fragment->plan->id);
-}
-
-typedef struct Failure
-{
-	Work	   *work;
-	const char *error;
-} Failure;
-
-/* It runs under RunGuarded(). */
-static void
-FailWork(void *argument)
-{
-	Work	   *work = ((Failure *) argument)->work;
-	const char *given = ((Failure *) argument)->error;
-	RunQuery   *query = work->batch->fragment->query;
-	char	   *error;
-
-	work->in_attempt = false;
-	YieldWork(work);
-	error = pstrdup(given ? given : "no error was given");
-	if (work->error)
-		pfree(work->error);
-	work->error = error;
-
-	if (work->attempts >= query->problem->options->max_attempts)
+	if (--origin->unfinished == 0 && origin->context)
 	{
-		query->failed_work = work;
-		EndWork(work, WORK_FAILED);
-		EndInstance(work->instance, RUN_FAILED);
-		ereport(ERROR, errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
-				errmsg_plural("%s failed after %d attempt: %s",
-							  "%s failed after %d attempts: %s", work->attempts,
-							  DescribeWork(work), work->attempts, error));
+		dlist_push_tail(&query->finished_batches, &origin->finished_link);
+		query->finished_splits += origin->count;
 	}
-	if (query->is_private)
-		AbandonNode(work->instance);
-}
-
-static void
-ChargeWork(Work *work, int64 used)
-{
-	RunInstance *instance = work->instance;
-	RunQuery	*query = instance->fragment->query;
-
-	used = Max(Min(used, MAX_CHARGE), 0);
-	work->run_time += used;
-	instance->run_time += used;
-	instance->node->run_time += used;
-	query->run_time += used;
-	if (!query->is_private)
-		ChargeDriver(&work->driver, used,
-					 OutputUtilization(instance->fragment));
-}
-
-void
-RuntimeReport(Work *work, const Report *report, int64 now)
-{
-	RunFragment *fragment = work->batch->fragment;
-	Runtime		*runtime = RuntimeOf(fragment);
-
-	Assert(work->state == WORK_RUNNING);
-	SetClock(runtime, now);
-	ChargeWork(work, report->used);
-	if (report->outcome == OUTCOME_FINISHED)
-		FinishWork(work);
-	else if (report->outcome == OUTCOME_FAILED)
-		RunGuarded(fragment, FailWork, &(Failure){work, report->error});
-	else if (report->outcome == OUTCOME_BLOCKED && !fragment->query->is_private)
-		BlockWork(work, report->retry_after);
-	else if (report->outcome != OUTCOME_RUNNING)
-		YieldWork(work);
-	Settle(runtime);
 }

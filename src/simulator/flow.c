@@ -1,6 +1,6 @@
 /*
  * flow.c
- *	  The cost model: how long reading takes, and where the bytes go.
+ *	  Where the bytes go under "none".
  *
  * The output buffers of all senders into an exchange are one channel, and its
  * readers take equal shares.  So a quantum costs the same to simulate however
@@ -9,15 +9,8 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
+#include "runtime/buffers.h"
 #include "simulator/simulation.h"
-
-/* Even reading nothing takes a moment. */
-#define MIN_DURATION 1000
-
-/* With MAX_EVENTS of these, a channel's counts cannot overflow. */
-#define MAX_TRANSFER (INT64CONST(1) << 36)
 
 typedef enum Sharing
 {
@@ -26,281 +19,204 @@ typedef enum Sharing
 	SHARE_ON_DEMAND, /* a byte goes to whichever reader asks */
 } Sharing;
 
-/* The owner of a RunExchange. */
 typedef struct Channel
 {
-	Sharing sharing;
-	int64	senders; /* instances */
-	int64	capacity;
-	int64	lot;	  /* this many new bytes wake the readers */
-	int64	reserved; /* for quanta that are running */
-	int64	produced;
-	int64	released; /* what the readers have been shown */
-	int64	consumed; /* by all of them */
-	bool	stalled;  /* a sender found no room */
+	const PlanExchange *plan;
+	SimulatedFragment  *receiver;
+	Sharing				sharing;
+	int64				senders; /* instances */
+	int64				capacity;
+	int64				lot;	  /* this many new bytes wake the readers */
+	int64				reserved; /* for quanta that are running */
+	int64				produced;
+	int64				released; /* what the readers have been shown */
+	int64				consumed; /* by all of them */
+	bool				stalled;  /* a sender found no room */
 } Channel;
 
-/* An instance's owner is an array of these, by input. */
+/* One instance's side of a channel. */
 typedef struct Reader
 {
 	int64 consumed;
 	int	  running; /* quanta */
 } Reader;
 
-static const FragmentCost *
-CostOf(const RunFragment *fragment)
+static Channel *
+OutputOf(const SimulatedFragment *fragment, int i)
 {
-	return &SimulatedQueryOf(fragment)->given->costs[fragment->plan->index];
-}
-
-/* Bytes a nanosecond, for one runner. */
-static double
-Speed(const RunFragment *fragment, int32 capacity)
-{
-	return SimulatedQueryOf(fragment)->simulation->workload->bytes_per_second *
-		   capacity /
-		   (CostOf(fragment)->slowdown * CAPACITY_SCALE * NS_PER_SECOND);
-}
-
-static int64
-BytesPerQuantum(const RunFragment *fragment, double speed)
-{
-	double bytes = rint(
-		speed *
-		(double) SimulatedQueryOf(fragment)->simulation->workload->quantum);
-
-	return (int64) Max(Min(bytes, (double) MAX_TRANSFER), 1);
-}
-
-static int64
-BytesToRead(const RunFragment *fragment, int64 known)
-{
-	return known == UNKNOWN
-			   ? SimulatedQueryOf(fragment)->simulation->workload->split_bytes
-			   : known;
-}
-
-static double
-QuantaOf(const RunFragment *fragment, int64 bytes, double step)
-{
-	return Max((double) BytesToRead(fragment, bytes) / step, 1);
-}
-
-/* No run of the query can have fewer quanta than this. */
-double
-LeastQuanta(const RunQuery *query)
-{
-	const Topology *topology = query->problem->topology;
-	int32			capacity = 1;
-	double			quanta = 0;
-
-	for (int n = 0; n < topology->nnodes; n++)
-		capacity = Max(capacity, topology->nodes[n].capacity);
-	for (int s = 0; s < query->problem->plan->nscans; s++)
-	{
-		const RunFragment *fragment = query->scans[s].fragment;
-		const SplitSet	  *splits = &query->problem->scans[s].splits;
-		const ScanListing *listing =
-			&SimulatedQueryOf(fragment)->given->listings[s];
-		double step =
-			(double) BytesPerQuantum(fragment, Speed(fragment, capacity));
-
-		for (int i = 0; i < splits->units.count; i++)
-			quanta += QuantaOf(fragment, SplitBytes(&splits->columns, i), step);
-		quanta +=
-			(double) listing->count * QuantaOf(fragment, listing->bytes, step);
-	}
-	return quanta;
-}
-
-static RunFragment *
-SenderOf(const RunExchange *exchange, int i)
-{
-	return &exchange->receiver->query->fragments[exchange->plan->from[i]];
-}
-
-static RunExchange *
-OutputOf(const RunFragment *fragment, int i)
-{
-	return &fragment->query->exchanges[fragment->plan->outputs[i]->index];
-}
-
-static void
-UnblockFragment(const RunFragment *fragment)
-{
-	ListCell *cell;
-
-	foreach(cell, fragment->instances)
-		RuntimeUnblock(lfirst(cell));
+	return &fragment->query->channels[fragment->plan->outputs[i]->index];
 }
 
 /* The bytes in the senders' buffers. */
 static int64
-Level(const RunExchange *exchange)
+Level(const Channel *channel)
 {
-	const Channel *channel = exchange->owner;
-	int			   readers = list_length(exchange->receiver->instances);
+	int readers = channel->receiver->ninstances;
 
 	if (channel->sharing != SHARE_COPIES)
 		return channel->produced - channel->consumed;
 
 	/* Every byte is kept for readers that may yet be added. */
-	if (exchange->receiver->growing || readers == 0)
+	if (channel->receiver->growing || readers == 0)
 		return channel->produced;
 	return channel->produced - channel->consumed / readers;
 }
 
 /* Tells the runtime the level, and wakes whichever side can go on. */
 static void
-ReviewChannel(RunExchange *exchange)
+ReviewChannel(Channel *channel)
 {
-	Channel *channel = exchange->owner;
-	int64	 level = Level(exchange);
+	RunQuery *run = channel->receiver->query->run;
+	int64	  level = Level(channel);
 
-	RuntimeReportBuffer(exchange, (double) level / (double) channel->capacity);
+	RuntimeReportBuffer(run, channel->plan->index,
+						(double) level / (double) channel->capacity);
 	if (channel->produced - channel->released >= channel->lot)
 	{
 		channel->released = channel->produced;
-		UnblockFragment(exchange->receiver);
+		RuntimeUnblock(run, channel->plan->fragment);
 	}
 	if (channel->stalled && level + channel->reserved <= channel->capacity / 2)
 	{
 		channel->stalled = false;
-		for (int i = 0; i < exchange->plan->nfrom; i++)
-			UnblockFragment(SenderOf(exchange, i));
+		for (int i = 0; i < channel->plan->nfrom; i++)
+			RuntimeUnblock(run, channel->plan->from[i]);
 	}
 }
 
 /* Sizes a channel for the instances that it has now. */
 static void
-ResizeChannel(RunExchange *exchange)
+ResizeChannel(Channel *channel)
 {
-	Channel			  *channel = exchange->owner;
-	const RunFragment *receiver = exchange->receiver;
-	const Options	  *options = receiver->query->problem->options;
-	bool			   copies = channel->sharing == SHARE_COPIES;
+	const SimulatedFragment *receiver = channel->receiver;
+	const Options			*options = receiver->query->problem->options;
+	bool					 copies = channel->sharing == SHARE_COPIES;
 
 	channel->capacity =
 		Max(channel->senders, 1) * (copies ? options->max_broadcast_buffer_size
 										   : options->max_buffer_size);
 
 	/* One reader of a multicast may wait for another to finish. */
-	if (exchange->plan->kind == EXCHANGE_MULTICAST)
+	if (channel->plan->kind == EXCHANGE_MULTICAST)
 		channel->capacity = PG_INT64_MAX;
 
 	channel->lot = BytesPerQuantum(receiver, Speed(receiver, CAPACITY_SCALE));
 	if (!copies)
-		channel->lot *= list_length(receiver->instances);
+		channel->lot *= receiver->ninstances;
 	channel->lot = Max(Min(channel->lot, channel->capacity / 4), 1);
-	ReviewChannel(exchange);
+	ReviewChannel(channel);
 }
 
-/* Counts a fragment's new instances.  Its owner is the number so far. */
 static void
-CountSenders(RunFragment *fragment)
+CountSenders(SimulatedFragment *fragment)
 {
-	int *counted = fragment->owner;
-	int	 added = list_length(fragment->instances) - *counted;
-
 	for (int i = 0; i < fragment->plan->noutputs; i++)
-		((Channel *) OutputOf(fragment, i)->owner)->senders += added;
-	*counted += added;
+		OutputOf(fragment, i)->senders +=
+			fragment->ninstances - fragment->counted;
+	fragment->counted = fragment->ninstances;
 }
 
 void
-OpenChannels(RunQuery *query)
+OpenChannels(SimulatedQuery *query)
 {
 	const QueryPlan *plan = query->problem->plan;
-	int				*counted =
-		MemoryContextAllocZero(query->context, sizeof(int) * plan->nfragments);
 
+	query->channels = MemoryContextAllocZero(
+		query->context, sizeof(Channel) * plan->nexchanges);
 	for (int e = 0; e < plan->nexchanges; e++)
 	{
-		RunExchange *exchange = &query->exchanges[e];
-		Channel		*channel =
-			MemoryContextAllocZero(query->context, sizeof(Channel));
+		Channel *channel = &query->channels[e];
 
-		if (exchange->plan->kind == EXCHANGE_BROADCAST)
+		channel->plan = plan->exchanges[e];
+		channel->receiver = &query->fragments[channel->plan->fragment];
+		if (channel->plan->kind == EXCHANGE_BROADCAST)
 			channel->sharing = SHARE_COPIES;
-		else if (exchange->plan->kind == EXCHANGE_ROUND_ROBIN ||
-				 exchange->receiver->growing)
+		else if (channel->plan->kind == EXCHANGE_ROUND_ROBIN ||
+				 channel->receiver->growing)
 			channel->sharing = SHARE_ON_DEMAND;
-		exchange->owner = channel;
 	}
 	for (int f = 0; f < plan->nfragments; f++)
-	{
-		query->fragments[f].owner = &counted[f];
 		CountSenders(&query->fragments[f]);
-	}
 	for (int e = 0; e < plan->nexchanges; e++)
-		ResizeChannel(&query->exchanges[e]);
+		ResizeChannel(&query->channels[e]);
 }
 
 /* The fragment's state or instances have changed. */
 void
-ReviewChannels(RunFragment *fragment)
+ReviewChannels(SimulatedFragment *fragment)
 {
 	CountSenders(fragment);
 	for (int i = 0; i < fragment->plan->noutputs; i++)
 		ResizeChannel(OutputOf(fragment, i));
 	for (int i = 0; i < fragment->plan->nexchanges; i++)
 		ResizeChannel(
-			&fragment->query->exchanges[fragment->plan->exchanges[i]->index]);
+			&fragment->query->channels[fragment->plan->exchanges[i]->index]);
 }
 
 bool
-OutputIsFull(const RunFragment *fragment)
+OutputIsFull(const SimulatedFragment *fragment)
 {
-	return fragment->plan->noutputs > 0 &&
-		   ((Channel *) OutputOf(fragment, 0)->owner)->stalled;
+	return fragment->query->channels && fragment->plan->noutputs > 0 &&
+		   OutputOf(fragment, 0)->stalled;
 }
 
+/* A fragment's exchanges have consecutive indexes. */
 static Reader *
-ReaderOf(RunInstance *instance, const RunExchange *exchange)
+ReaderOf(const Progress *progress, const PlanExchange *exchange)
 {
-	if (instance->owner == NULL)
-		instance->owner = MemoryContextAllocZero(
-			instance->fragment->query->context,
-			sizeof(Reader) * instance->fragment->ninputs);
-	return (Reader *) instance->owner + exchange->input;
+	SimulatedFragment  *fragment = progress->fragment;
+	const PlanFragment *plan = fragment->plan;
+
+	while (list_length(fragment->readers) <= progress->instance)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(fragment->query->context);
+
+		fragment->readers = lappend(fragment->readers,
+									palloc0(sizeof(Reader) * plan->nexchanges));
+		MemoryContextSwitchTo(caller);
+	}
+	return (Reader *) list_nth(fragment->readers, progress->instance) +
+		   (exchange->index - plan->exchanges[0]->index);
 }
 
 static int64
-Available(RunInstance *instance, const RunExchange *exchange)
+Available(const Progress *progress, const InputStatus *input)
 {
-	const Channel *channel = exchange->owner;
-	int64 shown = exchange->sending > 0 ? channel->released : channel->produced;
-	int	  readers = list_length(instance->fragment->instances);
+	const Channel *channel =
+		&progress->fragment->query->channels[input->exchange->index];
+	int64 shown = input->sending ? channel->released : channel->produced;
 
 	if (channel->sharing == SHARE_ON_DEMAND)
 		return shown - channel->consumed;
 	if (channel->sharing == SHARE_EVENLY)
-		shown = (shown + instance->number) / readers;
-	return shown - ReaderOf(instance, exchange)->consumed;
+		shown = (shown + progress->instance) / progress->fragment->ninstances;
+	return shown - ReaderOf(progress, input->exchange)->consumed;
 }
 
 /* Finds an exchange with bytes to read, noting those that have run out. */
 static Outcome
-ChooseSource(RunInstance *instance, Transfer *transfer)
+ChooseSource(const Attempt *attempt, Transfer *transfer)
 {
-	const RunFragment *fragment = instance->fragment;
-	Outcome			   otherwise = OUTCOME_FINISHED;
+	const Progress	   *progress = AttemptOwner(attempt);
+	const PlanFragment *plan = progress->fragment->plan;
+	Outcome				otherwise = OUTCOME_FINISHED;
 
-	for (int i = 0; i < fragment->ninputs; i++)
+	for (int i = 0; i < plan->nscans + plan->nexchanges; i++)
 	{
-		RunExchange *exchange = fragment->inputs[i].exchange;
+		InputStatus input = GetInputStatus(attempt, i);
 
-		if (exchange == NULL || instance->inputs[i].unfinished == 0)
+		if (input.exchange == NULL)
 			continue;
-		transfer->read = Available(instance, exchange);
-		if (transfer->read > 0 && InputIsOpen(instance, i))
+		transfer->read = Available(progress, &input);
+		if (transfer->read > 0 && input.open)
 		{
-			transfer->source = exchange;
+			transfer->source = input.exchange;
 			return OUTCOME_RUNNING;
 		}
-		if (transfer->read == 0 && exchange->sending == 0 &&
-			ReaderOf(instance, exchange)->running == 0)
-			RuntimeReportDrained(instance, exchange);
+		if (transfer->read == 0 && !input.sending &&
+			ReaderOf(progress, input.exchange)->running == 0)
+			RuntimeReportDrained(progress->fragment->query->run,
+								 input.exchange->index, progress->instance);
 		else
 			otherwise = OUTCOME_BLOCKED;
 	}
@@ -312,17 +228,13 @@ ChooseSource(RunInstance *instance, Transfer *transfer)
  * that is at least half empty, and otherwise waits until it is.
  */
 static bool
-ReserveOutput(const RunFragment *fragment, Transfer *transfer)
+ReserveOutput(const SimulatedFragment *fragment, Transfer *transfer)
 {
-	double ratio = CostOf(fragment)->output_ratio;
-	double wanted = rint((double) transfer->read * ratio);
-
-	transfer->written = (int64) Min(wanted, (double) MAX_TRANSFER);
+	transfer->written = BytesWritten(fragment, transfer->read);
 	for (int i = 0; i < fragment->plan->noutputs; i++)
 	{
-		RunExchange *exchange = OutputOf(fragment, i);
-		Channel		*channel = exchange->owner;
-		int64		 used = Level(exchange) + channel->reserved;
+		Channel *channel = OutputOf(fragment, i);
+		int64	 used = Level(channel) + channel->reserved;
 
 		if (transfer->written > channel->capacity - used)
 		{
@@ -332,8 +244,9 @@ ReserveOutput(const RunFragment *fragment, Transfer *transfer)
 				return false;
 			}
 			transfer->written = channel->capacity - used;
-			transfer->read =
-				Max((int64) ((double) transfer->written / ratio), 1);
+			transfer->read = Max((int64) ((double) transfer->written /
+										  fragment->cost->output_ratio),
+								 1);
 		}
 		channel->reserved += transfer->written;
 	}
@@ -341,77 +254,73 @@ ReserveOutput(const RunFragment *fragment, Transfer *transfer)
 }
 
 /*
- * Plans the next quantum of running work.  Returns OUTCOME_RUNNING if there is
- * one to run, and otherwise what to report at once.
+ * Plans an attempt's next quantum, which reads no more than "most" bytes.
+ * Returns OUTCOME_RUNNING if there is one, and otherwise what to report at
+ * once.
  */
 Outcome
-BeginTransfer(Work *work, Transfer *transfer)
+BeginTransfer(const Attempt *attempt, int64 most, Transfer *transfer)
 {
-	RunInstance		  *instance = work->instance;
-	const RunFragment *fragment = instance->fragment;
-	const RunScan	  *scan = work->batch->scan;
-	const Topology	  *topology = fragment->query->problem->topology;
-	double			   speed =
-		Speed(fragment, topology->nodes[instance->node_index].capacity);
-	int64 step = BytesPerQuantum(fragment, speed);
-	int64 left;
-	int	  input = -1;
+	Progress				*progress = AttemptOwner(attempt);
+	const SimulatedFragment *fragment = progress->fragment;
+	RunQuery				*run = fragment->query->run;
+	bool					 writes = false;
+	int64					 left;
 
 	*transfer = (Transfer){0};
-	if (scan)
+	if (progress->split.scan)
 	{
-		transfer->read = BytesToRead(fragment, work->bytes) - work->progress;
-		input = scan->input;
+		transfer->read =
+			BytesOfSplit(fragment, &progress->split) - progress->read;
+		writes = !GetScanStatus(run, progress->split.scan->plan->index).builds;
 	}
 	else if (fragment->plan->nexchanges > 0)
 	{
-		Outcome outcome = ChooseSource(instance, transfer);
+		Outcome outcome = ChooseSource(attempt, transfer);
 
 		if (outcome != OUTCOME_RUNNING)
 			return outcome;
-		input = transfer->source->input;
+		writes = !ExchangeBuilds(run, transfer->source->index);
 	}
 	left = transfer->read;
-	transfer->read = Min(left, step);
-	if (input >= 0 && !fragment->inputs[input].builds &&
-		!ReserveOutput(fragment, transfer))
+	transfer->read = Min(left, most);
+	if (writes && !ReserveOutput(fragment, transfer))
 		return OUTCOME_BLOCKED;
 
-	transfer->duration = llround((double) transfer->read / speed);
-	transfer->duration = Max(transfer->duration, MIN_DURATION);
 	transfer->is_last = transfer->source == NULL && transfer->read == left;
-	work->progress += transfer->read;
+	progress->read += transfer->read;
 	if (transfer->source)
 	{
-		Reader *reader = ReaderOf(instance, transfer->source);
+		Channel *channel = &fragment->query->channels[transfer->source->index];
+		Reader	*reader = ReaderOf(progress, transfer->source);
 
 		reader->running++;
 		reader->consumed += transfer->read;
-		((Channel *) transfer->source->owner)->consumed += transfer->read;
-		ReviewChannel(transfer->source);
+		channel->consumed += transfer->read;
+		ReviewChannel(channel);
 	}
 	return OUTCOME_RUNNING;
 }
 
 /* Delivers a quantum's output if it completed, and else gives up its room. */
 void
-EndTransfer(RunInstance *instance, const Transfer *transfer, bool completed)
+EndTransfer(const Progress *progress, const Transfer *transfer, bool completed)
 {
-	RunFragment *fragment = instance->fragment;
+	const SimulatedFragment *fragment = progress->fragment;
 
 	if (transfer->source)
 	{
-		ReaderOf(instance, transfer->source)->running--;
-		RuntimeReportWritten(fragment, transfer->read);
+		ReaderOf(progress, transfer->source)->running--;
+		RuntimeReportWritten(fragment->query->run, fragment->plan->index,
+							 transfer->read);
 	}
 	for (int i = 0; i < fragment->plan->noutputs && transfer->written > 0; i++)
 	{
-		RunExchange *exchange = OutputOf(fragment, i);
-		Channel		*channel = exchange->owner;
+		Channel *channel = OutputOf(fragment, i);
 
 		channel->reserved -= transfer->written;
 		if (completed)
 			channel->produced += transfer->written;
-		ReviewChannel(exchange);
+		ReviewChannel(channel);
 	}
 }

@@ -1,13 +1,13 @@
 /*
  * scenario.c
- *	  One node's executor, run through a script.
+ *	  One node's dispatcher, run through a script.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
 #include "common/json_reader.h"
-#include "runtime/executor.h"
+#include "runtime/dispatcher.h"
 #include "simulator/events.h"
 #include "simulator/scenario.h"
 
@@ -16,11 +16,11 @@
 
 typedef struct Scenario
 {
-	Clock	 clock;
-	Executor executor;
-	int		 runners;
-	int		 idle_runners;
-	List	*quanta;
+	Clock	   clock;
+	Dispatcher dispatcher;
+	int		   runners;
+	int		   idle_runners;
+	List	  *quanta;
 
 	int					 ntasks;
 	struct ScriptedTask *tasks; /* sorted by id */
@@ -32,7 +32,7 @@ typedef struct ScriptedTask
 	int			position; /* in the input */
 	double		utilization;
 	Account		account;
-	Task		task;
+	DriverSet	drivers;
 } ScriptedTask;
 
 typedef struct Step
@@ -66,7 +66,7 @@ Arrive(Event *event)
 {
 	ScriptedSplit *split = (ScriptedSplit *) event;
 
-	AddDriver(&split->task->task, &split->driver, !split->intermediate);
+	AddDriver(&split->task->drivers, &split->driver, !split->intermediate);
 }
 
 static void
@@ -93,7 +93,7 @@ EndQuantum(Event *event)
 		BlockDriver(&split->driver);
 		ScheduleEvent(&scenario->clock, event, step->block, Unblock);
 	}
-	memcpy(split->quantum->level_times, scenario->executor.queue.time,
+	memcpy(split->quantum->level_times, scenario->dispatcher.queue.time,
 		   sizeof(split->quantum->level_times));
 	scenario->idle_runners++;
 }
@@ -101,9 +101,10 @@ EndQuantum(Event *event)
 static void
 FillRunners(Scenario *scenario)
 {
-	while (scenario->idle_runners > 0 && ExecutorHasWork(&scenario->executor))
+	while (scenario->idle_runners > 0 &&
+		   DispatcherHasWork(&scenario->dispatcher))
 	{
-		Driver		  *driver = TakeDriver(&scenario->executor);
+		Driver		  *driver = TakeDriver(&scenario->dispatcher);
 		ScriptedSplit *split =
 			(ScriptedSplit *) ((char *) driver -
 							   offsetof(ScriptedSplit, driver));
@@ -132,8 +133,8 @@ ReadConfig(Scenario *scenario, const JsonItem *root)
 	static const char *const members[] = {
 		"runners",		"min_drivers", "guaranteed_per_task",
 		"max_per_task", "multiplier",  NULL};
-	ExecutorConfig config = {0};
-	JsonItem	   item;
+	DispatcherConfig config = {0};
+	JsonItem		 item;
 
 	/* The root has none of these members, so it stands in for an empty one. */
 	if (JsonMember(root, "config", &item))
@@ -143,12 +144,12 @@ ReadConfig(Scenario *scenario, const JsonItem *root)
 	scenario->runners = ReadSetting(&item, "runners", 1);
 	config.min_drivers =
 		ReadSetting(&item, "min_drivers", 2 * scenario->runners);
-	config.guaranteed_per_task = ReadSetting(&item, "guaranteed_per_task", 3);
-	config.max_per_task = (int) JsonIntegerMember(&item, "max_per_task", 1,
-												  PG_INT32_MAX, PG_INT32_MAX);
+	config.guaranteed_per_set = ReadSetting(&item, "guaranteed_per_task", 3);
+	config.max_per_set = (int) JsonIntegerMember(&item, "max_per_task", 1,
+												 PG_INT32_MAX, PG_INT32_MAX);
 	config.multiplier =
 		JsonRealMember(&item, "multiplier", 1, MAX_MULTIPLIER, 2);
-	ExecutorInit(&scenario->executor, &config);
+	DispatcherInit(&scenario->dispatcher, &config);
 }
 
 static char *
@@ -191,9 +192,10 @@ ReadTasks(Scenario *scenario, const JsonItem *root)
 		if (i > 0 && CompareTasks(&tasks[i - 1], &tasks[i]) == 0)
 			ereport(ERROR, errjson(&item, "two tasks have the id \"%s\"",
 								   tasks[i].id));
-		TaskInit(&tasks[i].task, &scenario->executor, &tasks[i].account,
-				 ReadSetting(&item, "initial_concurrency", scenario->runners));
-		tasks[i].task.turn = tasks[i].position;
+		DriverSetInit(
+			&tasks[i].drivers, &scenario->dispatcher, &tasks[i].account,
+			ReadSetting(&item, "initial_concurrency", scenario->runners));
+		tasks[i].drivers.turn = tasks[i].position;
 	}
 }
 

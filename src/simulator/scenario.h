@@ -1,6 +1,6 @@
 /*
  * scenario.h
- *	  One node's executor, run through a script.
+ *	  One node's dispatcher, run through a script.
  */
 #ifndef SCHEDULER_SIMULATOR_SCENARIO_H
 #define SCHEDULER_SIMULATOR_SCENARIO_H

@@ -17,6 +17,7 @@ typedef struct Simulation
 	Observer	   *observer;
 	MemoryContext	context;
 	Clock			clock;
+	Event			alarm; /* for the runtime's next deadline */
 	Runtime		   *runtime;
 	ClusterNode	   *nodes;	 /* in their current states */
 	struct Worker  *workers; /* by NodeIndex */
@@ -26,10 +27,29 @@ typedef struct Simulation
 	int64			run_time;	  /* of all quanta so far */
 
 	dlist_head revoked; /* of Runner */
-	dlist_head changed; /* of FragmentNote */
+	dlist_head changed; /* of SimulatedFragment */
 	dlist_head resumed; /* of Lister */
 	dlist_head ended;	/* of SimulatedQuery */
 } Simulation;
+
+typedef struct SimulatedFragment
+{
+	struct SimulatedQuery *query;
+	const PlanFragment	  *plan;
+	const FragmentCost	  *cost;
+
+	/* As of the runtime's latest word */
+	int	 ninstances;
+	bool growing;
+
+	RunState   observed; /* the state that the observer last saw */
+	bool	   changed;	 /* it is in Simulation.changed */
+	dlist_node link;
+
+	int	  counted; /* instances that its channels know of */
+	List *readers; /* for each instance, NULL or its Readers */
+	int64 spooled; /* under "task": the bytes of its accepted outputs */
+} SimulatedFragment;
 
 /* The owner of a RunQuery. */
 typedef struct SimulatedQuery
@@ -38,56 +58,77 @@ typedef struct SimulatedQuery
 	Simulation			*simulation;
 	const WorkloadQuery *given;
 	QueryRecord			 record;
-	RunQuery			*run;  /* while it runs */
 	int64				 size; /* its bytes of memory, on arrival */
 	int followers; /* repeats after it at the same moment; 0 for the first */
-	struct FragmentNote *notes; /* by fragment index */
-	dlist_node			 link;
+	dlist_node link;
+
+	/* While it runs.  The arrays parallel the plan's. */
+	RunQuery		  *run;
+	MemoryContext	   context;
+	const Problem	  *problem;
+	SimulatedFragment *fragments;
+	struct Channel	  *channels; /* NULL under "task" */
+	struct Lister	  *listers;
 } SimulatedQuery;
 
-static inline SimulatedQuery *
-SimulatedQueryOf(const RunFragment *fragment)
+/* The owner of an attempt: how far it has got. */
+typedef struct Progress
 {
-	return fragment->query->owner;
-}
+	struct Runner	  *runner; /* that of its latest quantum */
+	SimulatedFragment *fragment;
+	int				   instance;
+	Split			   split; /* the one that it is reading, if any */
+	int64			   read;  /* of that, or under "task" of an exchange */
+
+	/* Under "task".  It reads each exchange, and then each split. */
+	Task *task;
+	int	  step;
+	int64 written;
+} Progress;
 
 /* What one quantum reads and writes. */
 typedef struct Transfer
 {
-	RunExchange *source; /* NULL unless it reads an exchange */
-	int64		 read;
-	int64		 written;
-	int64		 duration;
-	bool		 is_last; /* the work ends with it */
+	const PlanExchange *source; /* NULL unless it reads from a channel */
+	int64				read;
+	int64				written;
+	bool				is_last; /* the attempt ends with it */
 } Transfer;
 
+/* costs.c */
+extern double Speed(const SimulatedFragment *fragment, int32 capacity);
+extern int64  BytesPerQuantum(const SimulatedFragment *fragment, double speed);
+extern int64  BytesOfSplit(const SimulatedFragment *fragment,
+						   const Split			   *split);
+extern int64  BytesWritten(const SimulatedFragment *fragment, int64 read);
+extern double LeastQuanta(const SimulatedQuery *query);
+
 /* flow.c */
-extern void	   OpenChannels(RunQuery *query);
-extern void	   ReviewChannels(RunFragment *fragment);
-extern Outcome BeginTransfer(Work *work, Transfer *transfer);
-extern void	   EndTransfer(RunInstance *instance, const Transfer *transfer,
+extern void	   OpenChannels(SimulatedQuery *query);
+extern void	   ReviewChannels(SimulatedFragment *fragment);
+extern Outcome BeginTransfer(const Attempt *attempt, int64 most,
+							 Transfer *transfer);
+extern void	   EndTransfer(const Progress *progress, const Transfer *transfer,
 						   bool completed);
-extern bool	   OutputIsFull(const RunFragment *fragment);
-extern double  LeastQuanta(const RunQuery *query);
+extern bool	   OutputIsFull(const SimulatedFragment *fragment);
+
+/* spool.c */
+extern Outcome BeginTaskTransfer(const Attempt *attempt, int64 most,
+								 Transfer *transfer);
+extern void	   NoteDropped(Attempt *attempt);
 
 /* listing.c */
-extern void StartListings(RunQuery *query);
-extern void StopListings(RunQuery *query);
-extern void NoteFetch(RunScan *scan);
+extern void StartListings(SimulatedQuery *query);
+extern void StopListings(SimulatedQuery *query);
+extern void NoteFetch(RunQuery *run, int scan);
 extern void ResumeListing(dlist_node *link);
 
 /* worker.c */
 extern void MakeWorkers(Simulation *simulation);
+extern void ChangeWorkers(Simulation *simulation, const NodeChange *change);
 extern void FillRunners(RunNode *node);
-extern void NoteRevoked(Work *work);
+extern void NoteRevoked(Attempt *attempt);
 extern void RecordRevoked(dlist_node *link);
-
-/* prefetch.c */
-extern void PrefetchWork(const Work *work);
-extern void PrefetchInstance(const RunInstance *instance);
-extern void PrefetchSuccessors(const Work *work);
-extern void PrefetchNextWork(RunNode *node);
-extern void PrefetchNextInstances(RunNode *node);
 
 /* stall.c */
 extern void CheckForStall(Simulation *simulation);

@@ -11,12 +11,8 @@
 
 #define MAX_RUNNING_GB 1
 
-typedef struct FragmentNote
-{
-	RunFragment *fragment; /* NULL unless it is in Simulation.changed */
-	RunState	 observed;
-	dlist_node	 link;
-} FragmentNote;
+/* What a running query takes for each node, even one that it does not use. */
+#define LEAST_BYTES_PER_NODE INT64CONST(60)
 
 typedef struct Failure
 {
@@ -26,37 +22,48 @@ typedef struct Failure
 } Failure;
 
 static void
-NoteChange(RunFragment *fragment)
+ReadFragment(SimulatedFragment *fragment, const RunQuery *run)
 {
-	SimulatedQuery *query = SimulatedQueryOf(fragment);
-	FragmentNote   *note = &query->notes[fragment->plan->index];
+	FragmentStatus status = GetFragmentStatus(run, fragment->plan->index);
 
-	if (note->fragment == NULL)
-		dlist_push_tail(&query->simulation->changed, &note->link);
-	note->fragment = fragment;
+	fragment->ninstances = status.ninstances;
+	fragment->growing = status.growing;
+}
+
+static void
+NoteChange(RunQuery *run, int index)
+{
+	SimulatedQuery	  *query = QueryOwner(run);
+	SimulatedFragment *fragment = &query->fragments[index];
+
+	ReadFragment(fragment, run);
+	if (!fragment->changed)
+		dlist_push_tail(&query->simulation->changed, &fragment->link);
+	fragment->changed = true;
 }
 
 static void
 FollowChange(dlist_node *link)
 {
-	FragmentNote   *note = dlist_container(FragmentNote, link, link);
-	RunFragment	   *fragment = note->fragment;
-	SimulatedQuery *query = SimulatedQueryOf(fragment);
+	SimulatedFragment *fragment =
+		dlist_container(SimulatedFragment, link, link);
+	SimulatedQuery *query = fragment->query;
 	Observer	   *observer = query->simulation->observer;
+	RunState state = GetFragmentStatus(query->run, fragment->plan->index).state;
 
-	note->fragment = NULL;
-	if (observer->fragment_moved && fragment->state != note->observed)
-		observer->fragment_moved(observer, &query->record, fragment,
-								 query->simulation->clock.now);
-	note->observed = fragment->state;
-	if (!QueryHasEnded(fragment->query))
+	fragment->changed = false;
+	if (observer->fragment_moved && state != fragment->observed)
+		observer->fragment_moved(observer, &query->record, fragment->plan->id,
+								 state, query->simulation->clock.now);
+	fragment->observed = state;
+	if (query->channels && !QueryHasEnded(query->run))
 		ReviewChannels(fragment);
 }
 
 static void
 NoteEnd(RunQuery *run)
 {
-	SimulatedQuery *query = run->owner;
+	SimulatedQuery *query = QueryOwner(run);
 
 	dlist_push_tail(&query->simulation->ended, &query->link);
 }
@@ -77,13 +84,14 @@ static void
 ForgetQuery(dlist_node *link)
 {
 	SimulatedQuery *query = dlist_container(SimulatedQuery, link, link);
+	QueryStatus		status = GetQueryStatus(query->run);
 
 	CancelEvent(&query->simulation->clock, &query->event);
-	StopListings(query->run);
+	StopListings(query);
 	query->simulation->size -= query->size;
-	query->record.most_splits_held = query->run->most_splits_held;
-	RecordEnd(query, query->run->state, query->run->error);
-	MemoryContextDelete(query->run->context);
+	query->record.most_splits_held = status.most_splits_held;
+	RecordEnd(query, status.state, status.error);
+	MemoryContextDelete(query->context);
 	query->run = NULL;
 }
 
@@ -114,6 +122,25 @@ CatchUp(Simulation *simulation)
 	}
 }
 
+/* Catching up, which follows every event, is all that an alarm is for. */
+static void
+Ring(Event *event)
+{
+}
+
+static void
+SetAlarm(Simulation *simulation)
+{
+	Event *alarm = &simulation->alarm;
+	int64  deadline = RuntimeNextDeadline(simulation->runtime);
+
+	if (deadline == NEVER || (alarm->pending && alarm->time <= deadline))
+		return;
+	CancelEvent(&simulation->clock, alarm);
+	ScheduleEvent(&simulation->clock, alarm, deadline - simulation->clock.now,
+				  Ring);
+}
+
 static void
 TimeOut(Event *event)
 {
@@ -129,8 +156,13 @@ Submit(SimulatedQuery *query)
 	const WorkloadQuery *given = query->given;
 	Topology			*topology = palloc(sizeof(Topology));
 	Options				*options = palloc(sizeof(Options));
-	Submission			 submission = {
-				  .context = CurrentMemoryContext, .owner = query, .lists_lazily = true};
+	Submission			 submission = {.context = CurrentMemoryContext,
+									   .owner = query,
+									   .group = given->options.resource_group,
+									   .group_weight = given->group_weight,
+									   .lists_lazily = true,
+									   .reports_buffers = true};
+	int					 nfragments = given->plan->nfragments;
 
 	*topology = *given->topology;
 	if (simulation->nodes_changed)
@@ -145,10 +177,17 @@ Submit(SimulatedQuery *query)
 	if (!given->own_seed && query->record.number > 0)
 		options->seed = (int64) MixPair(options->seed, query->record.number);
 
-	query->notes = palloc0(sizeof(FragmentNote) * given->plan->nfragments);
-	submission.problem = BindPlan(given->plan, topology, options);
+	query->context = CurrentMemoryContext;
+	query->fragments = palloc(sizeof(SimulatedFragment) * nfragments);
+	for (int f = 0; f < nfragments; f++)
+		query->fragments[f] = (SimulatedFragment){
+			query, &given->plan->fragments[f], &given->costs[f]};
+	query->problem = submission.problem =
+		BindPlan(given->plan, topology, options);
 	query->run =
 		RuntimeSubmit(simulation->runtime, &submission, simulation->clock.now);
+	for (int f = 0; f < nfragments; f++)
+		ReadFragment(&query->fragments[f], query->run);
 }
 
 static void
@@ -209,16 +248,16 @@ CheckSize(SimulatedQuery *query)
 	int64		to_come = 0;
 
 	if (query->given->timeout == 0)
-		simulation->least_quanta += LeastQuanta(query->run);
+		simulation->least_quanta += LeastQuanta(query);
 	CheckEventCount(simulation->least_quanta);
 
-	query->size = (int64) MemoryContextMemAllocated(query->run->context, true);
+	query->size = (int64) MemoryContextMemAllocated(query->context, true);
 	simulation->size += query->size;
 
 	/* If the repeat before it did not end at once, neither will the others. */
 	if (query->followers > 0 && query[-1].run != NULL)
-		to_come = query->followers * (int64) sizeof(QueryNode) *
-				  query->run->problem->topology->nnodes;
+		to_come = query->followers * LEAST_BYTES_PER_NODE *
+				  query->problem->topology->nnodes;
 	if (simulation->size + to_come > (int64) MAX_RUNNING_GB << 30)
 		ereport(
 			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -240,8 +279,9 @@ Arrive(Event *event)
 		ScheduleEvent(&query->simulation->clock, event, query->given->timeout,
 					  TimeOut);
 	CheckSize(query);
-	OpenChannels(query->run);
-	StartListings(query->run);
+	if (query->problem->options->retry_policy == RETRY_NONE)
+		OpenChannels(query);
+	StartListings(query);
 }
 
 static void
@@ -251,10 +291,16 @@ ChangeNode(Event *event)
 	Simulation	*simulation = failure->simulation;
 	ClusterNode *node = &simulation->nodes[failure->change->node];
 
-	node->state = failure->change->state;
 	simulation->nodes_changed = true;
-	RuntimeSetNodeState(simulation->runtime, node->id, node->state,
-						event->time);
+	if (failure->change->state != UNKNOWN)
+	{
+		node->state = failure->change->state;
+
+		/* No node is new to a query, so a standby's primary is not looked up.
+		 */
+		RuntimeUpdateNodes(simulation->runtime, node, 1, event->time);
+	}
+	ChangeWorkers(simulation, failure->change);
 }
 
 /* A failure comes before a query that arrives at the same moment. */
@@ -299,7 +345,8 @@ ScheduleWorkload(Simulation *simulation)
 void
 Simulate(const Workload *workload, Observer *observer)
 {
-	static const RuntimeHooks hooks = {.work_revoked = NoteRevoked,
+	static const RuntimeHooks hooks = {.attempt_revoked = NoteRevoked,
+									   .output_dropped = NoteDropped,
 									   .query_ended = NoteEnd,
 									   .fragment_changed = NoteChange,
 									   .splits_fetched = NoteFetch};
@@ -319,7 +366,10 @@ Simulate(const Workload *workload, Observer *observer)
 	ScheduleWorkload(&simulation);
 
 	while (FireNextEvent(&simulation.clock))
+	{
 		CatchUp(&simulation);
+		SetAlarm(&simulation);
+	}
 	CheckForStall(&simulation);
 
 	MemoryContextSwitchTo(caller);

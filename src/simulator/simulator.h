@@ -5,7 +5,7 @@
 #ifndef SCHEDULER_SIMULATOR_SIMULATOR_H
 #define SCHEDULER_SIMULATOR_SIMULATOR_H
 
-#include "runtime/runtime.h"
+#include "runtime/status.h"
 #include "simulator/workload.h"
 
 /* One arrival of a workload's query.  Times are in nanoseconds. */
@@ -27,7 +27,8 @@ typedef enum QuantumEnd
 {
 	QUANTUM_YIELDED,
 	QUANTUM_FINISHED,
-	QUANTUM_LOST /* its node or its query failed */
+	QUANTUM_FAILED,
+	QUANTUM_LOST /* its attempt was revoked */
 } QuantumEnd;
 
 extern const char *const QuantumEndNames[];
@@ -60,7 +61,7 @@ typedef struct Observer
 {
 	void (*quantum_ended)(struct Observer *self, const Quantum *quantum);
 	void (*fragment_moved)(struct Observer *self, const QueryRecord *query,
-						   const RunFragment *fragment, int64 now);
+						   int32 fragment_id, RunState state, int64 now);
 	void (*query_ended)(struct Observer *self, const QueryRecord *query);
 } Observer;
 

@@ -10,39 +10,51 @@
 #define MAX_LISTED 20
 
 static List *
-AddWaitsOfInput(List *waits, const RunInput *input)
+AddWaitsForInputs(List *waits, const SimulatedFragment *fragment)
 {
-	if (input->scan && !input->scan->closed)
-		return lappend(waits, psprintf("more splits of scan %d",
-									   input->scan->schedule->input->plan->id));
-	if (input->scan && input->scan->nwaiting > 0)
-		return lappend(waits, psprintf("room for the splits of scan %d",
-									   input->scan->schedule->input->plan->id));
-	for (int i = 0; input->exchange && i < input->exchange->plan->nfrom; i++)
-	{
-		const RunFragment *sender =
-			&input->exchange->receiver->query
-				 ->fragments[input->exchange->plan->from[i]];
+	const PlanFragment *plan = fragment->plan;
+	const RunQuery	   *run = fragment->query->run;
 
-		if (sender->state < RUN_FLUSHING)
-			waits = lappend(
-				waits, psprintf("rows from fragment %d", sender->plan->id));
+	for (int e = 0; e < plan->nexchanges; e++)
+	{
+		for (int i = 0; i < plan->exchanges[e]->nfrom; i++)
+		{
+			int sender = plan->exchanges[e]->from[i];
+
+			if (GetFragmentStatus(run, sender).state < RUN_FLUSHING)
+				waits = lappend(
+					waits,
+					psprintf("rows from fragment %d",
+							 fragment->query->fragments[sender].plan->id));
+		}
+	}
+	for (int s = 0; s < plan->nscans; s++)
+	{
+		ScanStatus scan = GetScanStatus(run, plan->scans[s]->index);
+
+		if (!scan.closed || scan.waiting > 0)
+			waits = lappend(waits, psprintf("%s of scan %d",
+											scan.closed ? "room for the splits"
+														: "more splits",
+											plan->scans[s]->id));
 	}
 	return waits;
 }
 
 static void
-AppendWaits(StringInfo detail, const RunFragment *fragment)
+AppendWaits(StringInfo detail, const SimulatedFragment *fragment,
+			RunState state)
 {
 	List *waits = NIL;
 
-	if (fragment->state == RUN_PLANNED)
-		waits = list_make1("its turn to start");
-	else if (fragment->state == RUN_FLUSHING || OutputIsFull(fragment))
+	if (state == RUN_FLUSHING || OutputIsFull(fragment))
 		waits = list_make1("its output to be read");
-	for (int i = 0; i < fragment->ninputs && fragment->state != RUN_PLANNED;
-		 i++)
-		waits = AddWaitsOfInput(waits, &fragment->inputs[i]);
+	if (state == RUN_PLANNED && fragment->query->channels)
+		waits = list_make1("its turn to start");
+	else
+		waits = AddWaitsForInputs(waits, fragment);
+	if (waits == NIL)
+		waits = list_make1("a worker");
 
 	appendStringInfo(detail, "%sFragment %d waits", detail->len > 0 ? "\n" : "",
 					 fragment->plan->id);
@@ -56,25 +68,25 @@ AppendWaits(StringInfo detail, const RunFragment *fragment)
 void
 CheckForStall(Simulation *simulation)
 {
-	const RunQuery		 *query;
-	const SimulatedQuery *simulated;
+	List				 *running = RuntimeQueries(simulation->runtime);
+	const SimulatedQuery *query;
 	StringInfoData		  detail;
 	int					  listed = 0;
 
-	if (dlist_is_empty(&simulation->runtime->queries))
+	if (running == NIL)
 		return;
-	query = dlist_head_element(RunQuery, link, &simulation->runtime->queries);
-	simulated = query->owner;
+	query = QueryOwner(linitial(running));
 	initStringInfo(&detail);
 	for (int f = 0; f < query->problem->plan->nfragments; f++)
 	{
-		if (query->fragments[f].state < RUN_FINISHED && listed++ < MAX_LISTED)
-			AppendWaits(&detail, &query->fragments[f]);
+		RunState state = GetFragmentStatus(query->run, f).state;
+
+		if (state < RUN_FINISHED && listed++ < MAX_LISTED)
+			AppendWaits(&detail, &query->fragments[f], state);
 	}
 	if (listed > MAX_LISTED)
 		appendStringInfo(&detail, "\nSo do %d more.", listed - MAX_LISTED);
-	ereport(
-		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		errmsg("the query at %s cannot make progress", simulated->given->path),
-		errdetail_internal("%s", detail.data));
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the query at %s cannot make progress", query->given->path),
+			errdetail_internal("%s", detail.data));
 }

@@ -1,15 +1,23 @@
 /*
  * worker.c
- *	  Virtual workers: each runner takes work, spends a quantum and reports.
+ *	  Virtual workers: each runner takes an attempt, spends a quantum and
+ *reports.
  */
 #include "postgres.h"
+
+#include <math.h>
 
 #include "common/int.h"
 #include "miscadmin.h"
 
+#include "common/prefetch.h"
 #include "simulator/simulation.h"
 
-const char *const QuantumEndNames[] = {"yielded", "finished", "lost", NULL};
+/* Even reading nothing takes a moment. */
+#define MIN_DURATION 1000
+
+const char *const QuantumEndNames[] = {"yielded", "finished", "failed", "lost",
+									   NULL};
 
 /* The owner of a RunNode. */
 typedef struct Worker
@@ -17,19 +25,21 @@ typedef struct Worker
 	Simulation *simulation;
 	RunNode	   *node;
 	int			runners; /* made so far */
+	int			most_runners;
 	dlist_head	idle;
+	Conduct		conduct;
+	double		slowdown;
 } Worker;
 
-/* The owner of running Work. */
 typedef struct Runner
 {
-	Event		 event; /* the end of its quantum */
-	Worker		*worker;
-	Work		*work;
-	RunInstance *instance; /* the work's, which changes if it moves */
-	Transfer	 transfer;
-	Quantum		 quantum;
-	dlist_node	 link; /* in Worker.idle or Simulation.revoked */
+	Event	   event; /* the end of its quantum */
+	Worker	  *worker;
+	Attempt	  *attempt;
+	Progress  *progress;
+	Transfer   transfer;
+	Quantum	   quantum;
+	dlist_node link; /* in Worker.idle or Simulation.revoked */
 } Runner;
 
 void
@@ -37,17 +47,18 @@ MakeWorkers(Simulation *simulation)
 {
 	const Topology *cluster = simulation->workload->cluster;
 
+	RuntimeUpdateNodes(simulation->runtime, cluster->nodes, cluster->nnodes, 0);
 	simulation->workers = palloc0(sizeof(Worker) * cluster->nnodes);
 	for (int n = 0; n < cluster->nnodes; n++)
 	{
 		Worker *worker = &simulation->workers[n];
 
-		RuntimeSetNodeState(simulation->runtime, cluster->nodes[n].id,
-							cluster->nodes[n].state, 0);
 		worker->simulation = simulation;
 		worker->node =
 			RuntimeFindNode(simulation->runtime, cluster->nodes[n].id);
-		worker->node->owner = worker;
+		worker->most_runners = GetNodeStatus(worker->node).workers;
+		worker->slowdown = 1;
+		RuntimeSetNodeOwner(worker->node, worker);
 	}
 }
 
@@ -78,50 +89,82 @@ RecordQuantum(Runner *runner, QuantumEnd outcome)
 }
 
 static void
-EndQuantum(Event *event)
+FreeProgress(Progress *progress)
 {
-	Runner *runner = (Runner *) event;
-	bool	is_last = runner->transfer.is_last;
-	Report	report = {.outcome = is_last ? OUTCOME_FINISHED : OUTCOME_YIELDED,
-					  .used = runner->transfer.duration};
-	Event  *next = NextEvent(&runner->worker->simulation->clock);
-
-	if (next && next->fire == EndQuantum)
+	if (progress->task)
 	{
-		PrefetchWork(((Runner *) next)->work);
-		PrefetchInstance(((Runner *) next)->instance);
+		pfree(progress->task->splits);
+		pfree(progress->task->partitions);
+		pfree(progress->task);
 	}
-	if (is_last)
-		PrefetchSuccessors(runner->work);
-	PrefetchNextInstances(runner->worker->node);
-
-	RecordQuantum(runner, is_last ? QUANTUM_FINISHED : QUANTUM_YIELDED);
-	EndTransfer(runner->instance, &runner->transfer, true);
-	RuntimeReport(runner->work, &report, event->time);
-	FillRunners(runner->worker->node);
+	pfree(progress);
 }
 
 static void
-DescribeQuantum(Quantum *quantum, const Work *work, int64 now)
+SendReport(Attempt *attempt, Outcome outcome, int64 used)
 {
-	const RunInstance  *instance = work->instance;
-	const SplitColumns *columns = WorkColumns(work);
+	Progress		  *progress = AttemptOwner(attempt);
+	SimulatedFragment *fragment = progress->fragment;
+	Report			   report = {.outcome = outcome,
+								 .used = used,
+								 .retry_after = outcome == OUTCOME_BLOCKED ? NEVER : 0,
+								 .error = "the node's workers are failing",
+								 .bytes = progress->written};
 
-	quantum->query = &SimulatedQueryOf(instance->fragment)->record;
-	quantum->fragment_id = instance->fragment->plan->id;
-	quantum->instance = instance->number;
-	quantum->node = instance->node_index;
-	quantum->scan_id =
-		columns ? work->batch->scan->schedule->input->plan->id : UNKNOWN;
-	quantum->split_number =
-		columns ? work->batch->first_number + work->position : UNKNOWN;
-	quantum->shard_id = columns && columns->shard_ids
-							? columns->shard_ids[work->position]
+	if (outcome == OUTCOME_FINISHED)
+		fragment->spooled += progress->written;
+	if (outcome == OUTCOME_FINISHED || outcome == OUTCOME_FAILED)
+		FreeProgress(progress);
+	RuntimeReport(attempt, &report, fragment->query->simulation->clock.now);
+}
+
+static void
+EndQuantum(Event *event)
+{
+	Runner *runner = (Runner *) event;
+	Worker *worker = runner->worker;
+	bool	fails = worker->conduct == CONDUCT_FAILING &&
+				 (runner->progress->split.scan || runner->progress->task);
+	bool   is_last = runner->transfer.is_last;
+	Event *next = NextEvent(&worker->simulation->clock);
+
+	if (next && next->fire == EndQuantum)
+	{
+		RuntimeExpectReport(((Runner *) next)->attempt);
+		PrefetchRange(((Runner *) next)->progress, sizeof(Progress));
+	}
+	RecordQuantum(runner, fails		? QUANTUM_FAILED
+						  : is_last ? QUANTUM_FINISHED
+									: QUANTUM_YIELDED);
+	EndTransfer(runner->progress, &runner->transfer, !fails);
+	SendReport(runner->attempt,
+			   fails	 ? OUTCOME_FAILED
+			   : is_last ? OUTCOME_FINISHED
+						 : OUTCOME_YIELDED,
+			   event->time - runner->quantum.start);
+	FillRunners(worker->node);
+}
+
+static void
+DescribeQuantum(Quantum *quantum, const AttemptStatus *attempt, int64 now)
+{
+	const Progress *progress = attempt->owner;
+	const Split	   *split = &progress->split;
+
+	quantum->query = &progress->fragment->query->record;
+	quantum->fragment_id = progress->fragment->plan->id;
+	quantum->instance = attempt->instance;
+	quantum->node = attempt->node;
+	quantum->scan_id = split->scan ? split->scan->plan->id : UNKNOWN;
+	quantum->split_number = split->scan ? split->number : UNKNOWN;
+	quantum->shard_id = split->scan && split->columns->shard_ids
+							? split->columns->shard_ids[split->position]
 							: UNKNOWN;
-	quantum->path = columns ? SplitPath(columns, work->position) : NULL;
-	quantum->attempt = work->attempts;
-	quantum->level = work->driver.entry.rank.level;
-	quantum->queued = work->queued_at;
+	quantum->path =
+		split->scan ? SplitPath(split->columns, split->position) : NULL;
+	quantum->attempt = attempt->number;
+	quantum->level = attempt->level;
+	quantum->queued = attempt->queued_at;
 	quantum->start = now;
 }
 
@@ -140,54 +183,105 @@ ClaimRunner(Worker *worker)
 	return runner;
 }
 
-/* Has the node's idle runners take work until they or it run out. */
+static Progress *
+BeginProgress(Attempt *attempt, const AttemptStatus *status)
+{
+	SimulatedQuery *query = QueryOwner(status->query);
+	Progress *progress = MemoryContextAlloc(query->context, sizeof(Progress));
+
+	*progress = (Progress){.fragment = &query->fragments[status->fragment],
+						   .instance = status->instance,
+						   .split = status->split};
+	RuntimeSetAttemptOwner(attempt, progress);
+	return progress;
+}
+
+/* Has a runner spend a quantum on the attempt, if it has anything to read. */
+static void
+BeginQuantum(Worker *worker, Attempt *attempt)
+{
+	Simulation	 *simulation = worker->simulation;
+	AttemptStatus status = GetAttemptStatus(attempt);
+	Progress	 *progress =
+		status.owner ? status.owner : BeginProgress(attempt, &status);
+	SimulatedFragment *fragment = progress->fragment;
+	double speed = Speed(fragment, simulation->nodes[status.node].capacity) /
+				   worker->slowdown;
+	int64	 most = BytesPerQuantum(fragment, speed);
+	Transfer transfer;
+	Outcome	 outcome = fragment->query->channels
+						   ? BeginTransfer(attempt, most, &transfer)
+						   : BeginTaskTransfer(attempt, most, &transfer);
+	Runner	*runner;
+	int64	 duration;
+
+	if (outcome != OUTCOME_RUNNING)
+	{
+		/* Tiny buffers can wake a whole fragment for each quantum. */
+		CountEvent(&simulation->clock);
+		SendReport(attempt, outcome, 0);
+		return;
+	}
+	status.owner = progress;
+	progress->runner = runner = ClaimRunner(worker);
+	runner->attempt = attempt;
+	runner->progress = progress;
+	runner->transfer = transfer;
+	runner->quantum.bytes = transfer.read;
+	DescribeQuantum(&runner->quantum, &status, simulation->clock.now);
+	duration =
+		llround(Min((double) transfer.read / speed, (double) (NEVER / 2)));
+	ScheduleEvent(&simulation->clock, &runner->event,
+				  Max(duration, MIN_DURATION), EndQuantum);
+}
+
+/* Has the node's idle runners take attempts until they or it run out. */
 void
 FillRunners(RunNode *node)
 {
-	Worker	   *worker = node->owner;
-	Simulation *simulation = worker->simulation;
-	int64		now = simulation->clock.now;
-	Work	   *work;
+	Worker	*worker = NodeOwner(node);
+	Attempt *attempt;
 
-	while (
-		(!dlist_is_empty(&worker->idle) || worker->runners < node->runners) &&
-		(work = RuntimeTake(simulation->runtime, node, now)) != NULL)
+	while (worker->conduct != CONDUCT_ABSENT &&
+		   (!dlist_is_empty(&worker->idle) ||
+			worker->runners < worker->most_runners) &&
+		   (attempt = RuntimeTake(node, worker->simulation->clock.now)) != NULL)
 	{
-		Transfer transfer;
-		Outcome	 outcome;
-		Runner	*runner;
-
 		CHECK_FOR_INTERRUPTS();
-		PrefetchNextWork(node);
-		outcome = BeginTransfer(work, &transfer);
-		if (outcome != OUTCOME_RUNNING)
-		{
-			/* Tiny buffers can wake a whole fragment for each quantum. */
-			CountEvent(&simulation->clock);
-			RuntimeReport(
-				work, &(Report){.outcome = outcome, .retry_after = NEVER}, now);
-			continue;
-		}
-		work->owner = runner = ClaimRunner(worker);
-		runner->work = work;
-		runner->instance = work->instance;
-		runner->transfer = transfer;
-		runner->quantum.bytes = transfer.read;
-		DescribeQuantum(&runner->quantum, work, now);
-		ScheduleEvent(&simulation->clock, &runner->event, transfer.duration,
-					  EndQuantum);
+		BeginQuantum(worker, attempt);
 	}
 }
 
-/* The work_revoked hook. */
+/* A new speed holds from the next quantum on. */
 void
-NoteRevoked(Work *work)
+ChangeWorkers(Simulation *simulation, const NodeChange *change)
 {
-	Runner	   *runner = work->owner;
+	Worker *worker = &simulation->workers[change->node];
+
+	if (change->slowdown > 0)
+		worker->slowdown = change->slowdown;
+	if (change->conduct == UNKNOWN)
+		return;
+	worker->conduct = change->conduct;
+	FillRunners(worker->node);
+}
+
+/* The attempt_revoked hook. */
+void
+NoteRevoked(Attempt *attempt)
+{
+	Runner	   *runner = ((Progress *) AttemptOwner(attempt))->runner;
 	Simulation *simulation = runner->worker->simulation;
 
 	CancelEvent(&simulation->clock, &runner->event);
 	dlist_push_tail(&simulation->revoked, &runner->link);
+
+	/* The split may be forgotten before the quantum is recorded. */
+	runner->quantum.path =
+		runner->quantum.path
+			? MemoryContextStrdup(runner->progress->fragment->query->context,
+								  runner->quantum.path)
+			: NULL;
 }
 
 void
@@ -197,7 +291,8 @@ RecordRevoked(dlist_node *link)
 
 	runner->quantum.bytes = 0;
 	RecordQuantum(runner, QUANTUM_LOST);
-	if (!QueryHasEnded(runner->instance->fragment->query))
-		EndTransfer(runner->instance, &runner->transfer, false);
+	if (!QueryHasEnded(runner->progress->fragment->query->run))
+		EndTransfer(runner->progress, &runner->transfer, false);
+	FreeProgress(runner->progress);
 	FillRunners(runner->worker->node);
 }

@@ -9,7 +9,7 @@
 #include "miscadmin.h"
 
 #include "common/limits.h"
-#include "runtime/level_queue.h"
+#include "runtime/nanoseconds.h"
 #include "simulator/events.h"
 #include "simulator/workload.h"
 
@@ -111,6 +111,7 @@ ReadPlanAndOptions(WorkloadQuery *query, const JsonItem *item)
 	if (JsonMember(item, "options", &options))
 	{
 		ApplyOptions(&query->options, &options);
+		WarnOfUnreadOptions(&options, CALL_SIMULATE, query->options.policy);
 		query->own_seed = JsonMember(&options, "seed", &member) ||
 						  JsonMember(&options, "query_id", &member);
 	}
@@ -190,7 +191,9 @@ ReadQueries(Workload *workload, const JsonItem *root, TopologyLoader load)
 static NodeChange
 ReadFailure(const Topology *cluster, const JsonItem *item)
 {
-	static const char *const members[] = {"node", "at_ms", "state", NULL};
+	static const char *const members[] = {"node",	 "at_ms",	 "state",
+										  "workers", "slowdown", NULL};
+	static const char *const conducts[] = {"normal", "absent", "failing", NULL};
 	NodeChange				 change;
 	JsonItem				 name;
 
@@ -201,7 +204,12 @@ ReadFailure(const Topology *cluster, const JsonItem *item)
 		ereport(ERROR,
 				errjson(&name, "there is no node \"%s\"", JsonString(&name)));
 	change.time = ReadTime(item, "at_ms");
-	change.state = JsonChoiceMember(item, "state", NodeStateNames, NODE_DOWN);
+	change.conduct = JsonChoiceMember(item, "workers", conducts, UNKNOWN);
+	change.slowdown = JsonRealMember(item, "slowdown", MIN_RATIO, MAX_RATIO, 0);
+	change.state = JsonChoiceMember(
+		item, "state", NodeStateNames,
+		change.conduct == UNKNOWN && change.slowdown == 0 ? NODE_DOWN
+														  : UNKNOWN);
 	return change;
 }
 

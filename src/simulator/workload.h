@@ -33,8 +33,9 @@ typedef struct WorkloadQuery
 	Options			options;
 	bool			own_seed; /* its own options give a seed or a query id */
 	const Topology *topology;
-	FragmentCost   *costs;	  /* by fragment index */
-	ScanListing	   *listings; /* by scan index */
+	double			group_weight; /* 0 unless the caller sets it */
+	FragmentCost   *costs;		  /* by fragment index */
+	ScanListing	   *listings;	  /* by scan index */
 
 	int64 arrival;
 	int64 timeout;	/* it is canceled this long after arriving; 0: never */
@@ -42,11 +43,22 @@ typedef struct WorkloadQuery
 	int64 interval; /* this far apart */
 } WorkloadQuery;
 
+/* What a node's workers do, which the runtime can tell only by watching. */
+typedef enum Conduct
+{
+	CONDUCT_NORMAL,
+	CONDUCT_ABSENT, /* they take nothing */
+	CONDUCT_FAILING /* they fail whatever reads a split or is a task */
+} Conduct;
+
+/* What is UNKNOWN, or for the slowdown 0, stays as it is. */
 typedef struct NodeChange
 {
 	int64	  time;
 	NodeIndex node;
-	NodeState state;
+	int		  state;   /* NodeState */
+	int		  conduct; /* Conduct */
+	double	  slowdown;
 } NodeChange;
 
 typedef struct Workload

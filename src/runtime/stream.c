@@ -1,88 +1,20 @@
 /*
- * fragment.c
- *	  A fragment's states, its set of instances, and its links to others.
+ * stream.c
+ *	  A fragment under "none": its states, its instances, and its links to
+ *others.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
+#include "runtime/buffers.h"
 #include "runtime/internal.h"
 
 /* A buffer this full shows that its readers are not keeping up. */
 #define HALF_FULL 0.5
 
-static void
-SetState(RunFragment *fragment, RunState state)
-{
-	Runtime *runtime = RuntimeOf(fragment);
-
-	Assert(state > fragment->state);
-	fragment->state = state;
-	if (runtime->hooks.fragment_changed)
-		runtime->hooks.fragment_changed(fragment);
-}
-
-void
-StartFragment(RunFragment *fragment)
-{
-	ListCell *cell;
-
-	fragment->started_at = RuntimeOf(fragment)->now;
-	SetState(fragment, RUN_SCHEDULING);
-	foreach(cell, fragment->instances)
-	{
-		RunInstance *instance = lfirst(cell);
-
-		if (instance->state == RUN_PLANNED)
-			instance->state = RUN_RUNNING;
-		WakeInstance(instance);
-	}
-	WakeFragment(fragment);
-}
-
-/* Ends a fragment from outside, taking its work off the nodes.  Cannot fail. */
-void
-StopFragment(RunFragment *fragment, RunState state)
-{
-	dlist_iter iter;
-	ListCell  *cell;
-
-	if (fragment->state >= RUN_FINISHED)
-		return;
-	if (fragment->state == RUN_FLUSHING && state == RUN_CANCELED)
-		state = RUN_FINISHED;
-	SetState(fragment, state);
-	fragment->ended_at = Min(fragment->ended_at, RuntimeOf(fragment)->now);
-
-	dlist_foreach(iter, &fragment->batches)
-	{
-		WorkBatch *batch = dlist_container(WorkBatch, link, iter.cur);
-
-		for (int i = 0; i < batch->count && batch->unfinished > 0; i++)
-		{
-			if (batch->work[i].state < WORK_FINISHED)
-				EndWork(&batch->work[i], WORK_CANCELED);
-		}
-	}
-	foreach(cell, fragment->instances)
-		EndInstance(lfirst(cell), state == RUN_FAILED ? RUN_ABORTED : state);
-
-	SetRetryTimer(fragment, false);
-	if (fragment->is_due)
-		dlist_delete(&fragment->due_link);
-	fragment->is_due = false;
-}
-
-bool
-AllSplitsArePlaced(const RunFragment *fragment)
-{
-	for (int i = 0; i < fragment->ninputs; i++)
-	{
-		if (fragment->inputs[i].scan && !fragment->inputs[i].scan->placed)
-			return false;
-	}
-	return true;
-}
+/* Splits refused while a node had room are offered again this soon. */
+#define RETRY_INTERVAL NS_PER_SECOND
 
 static bool
 HasWaitingSplits(const RunFragment *fragment)
@@ -96,22 +28,102 @@ HasWaitingSplits(const RunFragment *fragment)
 }
 
 /* Gives a growing fragment its last instances, so that it has at least one. */
-void
+static void
 CloseInstanceSet(RunFragment *fragment, bool on_all_nodes)
 {
-	Runtime		  *runtime = RuntimeOf(fragment);
 	const NodeSet *nodes = fragment->schedule->input->permitted;
 
 	for (int i = 0; on_all_nodes && i < nodes->count; i++)
 	{
-		if (NodeIsUsable(fragment, nodes->nodes[i]))
+		if (NodeServes(fragment, nodes->nodes[i], NODE_ACTIVE))
 			InstanceOn(fragment, nodes->nodes[i]);
 	}
-	if (fragment->instances == NIL)
-		InstanceOn(fragment, ChooseNode(fragment, NULL, NULL, 0, true));
+	if (fragment->busy == 0 && fragment->work[WORK_FINISHED] == 0)
+		AddSomeInstance(fragment, NODE_DRAINING);
 	fragment->growing = false;
-	if (runtime->hooks.fragment_changed)
-		runtime->hooks.fragment_changed(fragment);
+	NoteFragmentChanged(fragment);
+}
+
+/* Is it a scaled writer whose rows may go to any of its instances? */
+static bool
+CanScale(const FragmentInput *input)
+{
+	const PlanFragment *plan = input->plan;
+
+	if (input->partitioning != PARTITIONING_SCALED || plan->nscans > 0 ||
+		plan->sink == SINK_RESULT || input->lone_join ||
+		IsMulticastProducer(plan))
+		return false;
+	for (int i = 0; i < plan->nexchanges; i++)
+	{
+		ExchangeKind kind = plan->exchanges[i]->kind;
+
+		if (kind != EXCHANGE_ROUND_ROBIN && kind != EXCHANGE_BROADCAST)
+			return false;
+	}
+	return plan->nexchanges > 0;
+}
+
+/* Does a replicated scan probe a join that the fragment's own splits build? */
+static bool
+ProbesCopies(const RunFragment *fragment)
+{
+	bool builds = false;
+
+	for (int i = 0; i < fragment->ninputs; i++)
+	{
+		const RunInput *input = &fragment->inputs[i];
+
+		if (input->scan && !input->scan->schedule->input->replicated)
+			builds |= input->builds;
+		else if (input->scan && input->gate && builds)
+			return true;
+	}
+	return false;
+}
+
+static void
+RetryRefusedSplits(void *argument)
+{
+	RunFragment *fragment = argument;
+
+	for (int i = 0; i < fragment->ninputs; i++)
+	{
+		if (fragment->inputs[i].scan)
+			fragment->inputs[i].scan->retry_due = true;
+	}
+	WakeFragment(fragment);
+}
+
+static void
+Populate(RunFragment *fragment)
+{
+	RunQuery			*query = fragment->query;
+	const FragmentInput *input = fragment->schedule->input;
+
+	fragment->retry_timer = MakeTimer(query, RetryRefusedSplits, fragment);
+	fragment->unread = fragment->plan->noutputs;
+	fragment->probes_copies = ProbesCopies(fragment);
+	fragment->growing = fragment->schedule->growing ||
+						(query->reports_buffers && CanScale(input));
+	if (KindOfUnits(fragment) == UNIT_BUCKET)
+		fragment->bucket_read =
+			QueryAlloc(query, sizeof(bool) * input->bucket_count);
+	for (int i = 0; i < fragment->schedule->ninstances; i++)
+		AdoptInstance(fragment, i);
+
+	/* Senders that keep no buffers must know all their receivers at once. */
+	if (fragment->growing && fragment->plan->nexchanges > 0 &&
+		!query->reports_buffers)
+		CloseInstanceSet(fragment, true);
+
+	for (int i = 0; i < fragment->ninputs; i++)
+	{
+		RunScan *scan = fragment->inputs[i].scan;
+
+		if (scan && !scan->placed && (scan->closed || !query->lists_lazily))
+			OpenScan(scan);
+	}
 }
 
 /*
@@ -163,7 +175,8 @@ AddWriter(RunFragment *fragment)
 	{
 		NodeIndex node = nodes->nodes[i];
 
-		if (NodeIsUsable(fragment, node) && !FindInstanceOn(fragment, node) &&
+		if (NodeServes(fragment, node, NODE_ACTIVE) &&
+			!FindInstanceOn(fragment, node) &&
 			pg_prng_uint64_range(&fragment->query->schedule->random, 0,
 								 seen++) == 0)
 			chosen = node;
@@ -205,6 +218,18 @@ MarkRead(RunExchange *exchange)
 }
 
 static void
+MarkDrained(RunInstance *instance, RunExchange *exchange)
+{
+	InputProgress *progress = &instance->inputs[exchange->input];
+
+	if (progress->unfinished == 0)
+		return;
+	progress->unfinished = 0;
+	exchange->reading--;
+	InputFinished(instance);
+}
+
+static void
 SenderEnded(RunExchange *exchange)
 {
 	RunFragment *receiver = exchange->receiver;
@@ -216,8 +241,8 @@ SenderEnded(RunExchange *exchange)
 		RunInstance *instance = lfirst(cell);
 
 		/* With no buffers to watch, what has been sent has arrived. */
-		if (exchange->sending == 0 && !RuntimeOf(receiver)->simulated)
-			RuntimeReportDrained(instance, exchange);
+		if (exchange->sending == 0 && !receiver->query->reports_buffers)
+			MarkDrained(instance, exchange);
 		InputFinished(instance);
 	}
 }
@@ -246,21 +271,21 @@ ReviewState(RunFragment *fragment)
 	if (fragment->growing)
 		return;
 	if (fragment->state < RUN_SCHEDULING_SPLITS)
-		SetState(fragment, RUN_SCHEDULING_SPLITS);
+		SetFragmentState(fragment, RUN_SCHEDULING_SPLITS);
 	if (fragment->state < RUN_SCHEDULED)
 	{
 		if (!AllSplitsArePlaced(fragment) || HasWaitingSplits(fragment))
 			return;
-		SetState(fragment, RUN_SCHEDULED);
+		SetFragmentState(fragment, RUN_SCHEDULED);
 		NoteScheduled(fragment);
-		SetState(fragment, RUN_RUNNING);
+		SetFragmentState(fragment, RUN_RUNNING);
 	}
 	if (fragment->busy > 0)
 		return;
 
 	fragment->ended_at = query->runtime->now;
-	if (fragment->unread > 0 && query->runtime->simulated)
-		SetState(fragment, RUN_FLUSHING);
+	if (fragment->unread > 0 && query->reports_buffers)
+		SetFragmentState(fragment, RUN_FLUSHING);
 	else
 		StopFragment(fragment, RUN_FINISHED);
 	if (fragment->plan->noutputs == 0)
@@ -272,14 +297,12 @@ ReviewState(RunFragment *fragment)
 static void
 ReviewDueInstances(RunFragment *fragment)
 {
-	while (!dlist_is_empty(&fragment->due_instances))
-	{
-		RunInstance *instance =
-			dlist_container(RunInstance, due_link,
-							dlist_pop_head_node(&fragment->due_instances));
+	RunInstance *instance;
 
-		instance->is_due = false;
+	while ((instance = NextDueInstance(fragment)) != NULL)
+	{
 		ReviewInstance(instance);
+		NoteRoom(instance);
 	}
 }
 
@@ -303,16 +326,16 @@ FeedScans(RunFragment *fragment)
 	}
 	fragment->starved = false;
 	if (retried || !missed)
-		SetRetryTimer(fragment, missed);
+		SetTimer(&fragment->retry_timer,
+				 missed ? RuntimeOf(fragment)->now + RETRY_INTERVAL : NEVER);
 	return fed;
 }
 
-/* Does all that a fragment can do now.  It runs under RunGuarded(). */
-void
-StepFragment(void *argument)
+static void
+Step(RunFragment *fragment)
 {
-	RunFragment *fragment = argument;
-
+	if (fragment->state >= RUN_FINISHED)
+		return;
 	if (fragment->plan->noutputs > 0 && fragment->unread == 0)
 	{
 		bool announced = fragment->state == RUN_FLUSHING;
@@ -347,12 +370,26 @@ StepFragment(void *argument)
 	ReviewState(fragment);
 }
 
-void
-RuntimeReportBuffer(RunExchange *exchange, double utilization)
-{
-	RunFragment *receiver = exchange->receiver;
+const RetryRules StreamRules = {
+	.populate = Populate,
+	.start = StartFirstFragments,
+	.list_splits = ListSplits,
+	.step = Step,
+	.review_nodes = LeaveUnfitNodes,
+	.finish = FinishStreamWork,
+	.retry = RetryWork,
+	.may_join = MayJoinFragment,
+	.may_take = MayTakeWork,
+	.steal = StealWork,
+	.repeat = RepeatWork,
+};
 
-	exchange->utilization = utilization;
+void
+RuntimeReportBuffer(RunQuery *query, int exchange, double utilization)
+{
+	RunFragment *receiver = query->exchanges[exchange].receiver;
+
+	query->exchanges[exchange].utilization = utilization;
 	if (utilization <= HALF_FULL)
 		return;
 
@@ -364,22 +401,41 @@ RuntimeReportBuffer(RunExchange *exchange, double utilization)
 }
 
 void
-RuntimeReportWritten(RunFragment *fragment, int64 bytes)
+RuntimeReportWritten(RunQuery *query, int fragment, int64 bytes)
 {
-	if (!fragment->growing || fragment->plan->nscans > 0)
+	RunFragment *writer = &query->fragments[fragment];
+
+	if (!writer->growing || writer->plan->nscans > 0)
 		return;
-	fragment->written += bytes;
-	WakeFragment(fragment);
+	writer->written += bytes;
+	WakeFragment(writer);
 }
 
 void
-RuntimeReportDrained(RunInstance *instance, RunExchange *exchange)
+RuntimeReportDrained(RunQuery *query, int exchange, int instance)
 {
-	InputProgress *progress = &instance->inputs[exchange->input];
+	RunExchange *drained = &query->exchanges[exchange];
 
-	if (progress->unfinished == 0)
-		return;
-	progress->unfinished = 0;
-	exchange->reading--;
-	InputFinished(instance);
+	MarkDrained(list_nth(drained->receiver->instances, instance), drained);
+}
+
+void
+RuntimeUnblock(RunQuery *query, int fragment)
+{
+	ListCell *cell;
+
+	foreach(cell, query->fragments[fragment].instances)
+		UnblockInstance(lfirst(cell));
+}
+
+InputStatus
+GetInputStatus(const Attempt *attempt, int input)
+{
+	const RunInstance *instance = attempt->instance;
+	const RunInput	  *found = &instance->fragment->inputs[input];
+
+	if (found->exchange == NULL || instance->inputs[input].unfinished == 0)
+		return (InputStatus){0};
+	return (InputStatus){found->exchange->plan, InputIsOpen(instance, input),
+						 found->exchange->sending > 0};
 }
