@@ -175,7 +175,7 @@ SELECT node = 'A' AS on_a, outcome, attempt, count(*)
 FROM simulate(:scan_t || '{"failures": [{"node": "A", "at_ms": 500}]}')
 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
 
--- a draining node finishes what it has
+-- a draining node finishes what it has started, and sheds the rest
 SELECT count(*) FILTER (WHERE node = 'A') AS on_a, max(end_ms) AS end_ms
 FROM simulate(:scan_t || '{"failures": [{"node": "A", "at_ms": 500, "state": "draining"}]}');
 
