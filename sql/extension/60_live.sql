@@ -42,7 +42,7 @@ RETURNS TABLE (lease_id bigint, query_id uuid, fragment_id integer, instance_no 
 	scan_id integer, shard_id bigint, path text, attempt integer,
 	expires_at timestamptz, inputs jsonb, outputs jsonb, payload jsonb,
 	instance_id uuid, relation text, bucket integer, bytes bigint,
-	"offset" bigint)
+	"offset" bigint, task jsonb)
 AS 'MODULE_PATHNAME', 'scheduler_take' LANGUAGE C ROWS 1;
 COMMENT ON FUNCTION scheduler.take IS 'lease a node''s next work';
 
@@ -60,11 +60,30 @@ RETURNS boolean[]
 AS 'MODULE_PATHNAME', 'scheduler_report_leases' LANGUAGE C;
 COMMENT ON FUNCTION scheduler.report_leases IS 'report one outcome for several leases';
 
+CREATE FUNCTION scheduler.finish_lease(lease_id bigint, output jsonb)
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'scheduler_finish_lease' LANGUAGE C;
+COMMENT ON FUNCTION scheduler.finish_lease IS 'finish a lease and say where its output is; true if this attempt is the accepted one';
+
+CREATE FUNCTION scheduler.report_lost_input(lease_id bigint, instance_id uuid)
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'scheduler_report_lost_input' LANGUAGE C;
+COMMENT ON FUNCTION scheduler.report_lost_input IS 'give up a lease because a sender''s output cannot be read, and have that made again';
+
+REVOKE ALL ON FUNCTION scheduler.finish_lease, scheduler.report_lost_input FROM PUBLIC;
+
 CREATE OR REPLACE FUNCTION scheduler._announce_node_change()
 RETURNS trigger
 AS 'MODULE_PATHNAME', 'scheduler_announce_node_change' LANGUAGE C;
-COMMENT ON FUNCTION scheduler._announce_node_change IS 'internal: has calls pass on the node states once this transaction ends';
+COMMENT ON FUNCTION scheduler._announce_node_change IS 'internal: has calls pass on the nodes and resource groups once this transaction ends';
 
-CREATE OR REPLACE TRIGGER announce_change AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON scheduler.nodes
-	FOR EACH STATEMENT EXECUTE FUNCTION scheduler._announce_node_change();
+-- Logical replication fires only row triggers, and TRUNCATE only the others.
+CREATE OR REPLACE TRIGGER announce_change AFTER INSERT OR UPDATE OR DELETE ON scheduler.nodes
+	FOR EACH ROW EXECUTE FUNCTION scheduler._announce_node_change();
 COMMENT ON TRIGGER announce_change ON scheduler.nodes IS 'lets live queries react while every worker sleeps';
+
+CREATE TRIGGER announce_truncate AFTER TRUNCATE ON scheduler.nodes
+	EXECUTE FUNCTION scheduler._announce_node_change();
+COMMENT ON TRIGGER announce_truncate ON scheduler.nodes IS 'lets live queries react while every worker sleeps';
+
+ALTER TABLE scheduler.nodes ENABLE ALWAYS TRIGGER announce_change, ENABLE ALWAYS TRIGGER announce_truncate;

@@ -5,15 +5,13 @@
 #include "postgres.h"
 
 #include "commands/trigger.h"
-#include "utils/builtins.h"
-#include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "api/call.h"
 #include "api/live.h"
+#include "service/backend/endpoint.h"
 #include "service/control.h"
-#include "service/message.h"
 #include "service/worker/server.h"
 
 /* docs/limits.md lists this. */
@@ -21,15 +19,14 @@
 
 PGDLLEXPORT void scheduler_service_main(Datum arg);
 
-/* Executors follow the server's settings, not those of some session. */
+/* Nodes share their time by the server's settings, not by some session's. */
 void
 scheduler_service_main(Datum arg)
 {
 	Options *settings;
 
 	MemoryContextSwitchTo(TopMemoryContext);
-	settings = CallOptions(
-		DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum("{}"))));
+	settings = SettingsAsOptions();
 	FinishOptions(settings, NULL);
 	RunService(settings);
 }
@@ -79,23 +76,11 @@ DeadlineArgument(FunctionCallInfo fcinfo, int n)
 bool
 ReceiveRow(RowWriter *rows, StringInfo reply)
 {
-	char		 *next = reply->data + reply->cursor;
-	MemoryContext caller;
+	Column column;
 
 	if (!MessageHasMore(reply))
 		return false;
-	caller = MemoryContextSwitchTo(rows->row_context);
-	for (int c = 0; c < rows->result->setDesc->natts; c++)
-	{
-		bool  isnull;
-		Datum value = datumRestore(&next, &isnull);
-
-		if (!isnull &&
-			TupleDescAttr(rows->result->setDesc, c)->attlen == sizeof(int32))
-			value = Int32GetDatum((int32) DatumGetInt64(value));
-		PutNullable(rows, value, isnull);
-	}
-	MemoryContextSwitchTo(caller);
-	reply->cursor = next - reply->data;
+	while ((column = ReceiveColumn(reply)).mark != COLUMN_END_OF_ROW)
+		PutValue(rows, column.type, column.value, !OidIsValid(column.type));
 	return true;
 }

@@ -14,11 +14,12 @@
 #include "utils/builtins.h"
 
 #include "api/live.h"
-#include "service/backend/connection.h"
-#include "service/backend/request.h"
+#include "service/backend/command.h"
+#include "service/backend/endpoint.h"
 
 /* docs/limits.md lists these. */
 #define MAX_ERROR_BYTES 2000
+#define MAX_OUTPUT_BYTES (64 * 1024)
 #define MAX_REPORTED_LEASES 2000000
 #define MAX_REPORTED_TIME (24 * USECS_PER_DAY)
 
@@ -49,10 +50,10 @@ Datum
 scheduler_take(PG_FUNCTION_ARGS)
 {
 	char	   *node = TextDatumGetCString(RequiredArgument(fcinfo, 0, "node"));
-	TakeRequest take = {
+	TakeCommand take = {
 		.max_leases = DatumGetInt32(RequiredArgument(fcinfo, 1, "max_leases")),
 		.deadline = DeadlineArgument(fcinfo, 2)};
-	StringInfoData request;
+	StringInfoData command;
 	StringInfoData reply;
 	RowWriter	   rows;
 
@@ -61,10 +62,10 @@ scheduler_take(PG_FUNCTION_ARGS)
 				errmsg("argument \"max_leases\" must be at least 1"));
 
 	BeginRows(&rows, fcinfo);
-	BeginServiceRequest(&request, REQUEST_TAKE);
-	PutStruct(&request, &take);
-	PutString(&request, node);
-	FinishServiceRequest(&request, &reply);
+	NewCommand(&command, COMMAND_TAKE);
+	PutStruct(&command, &take);
+	PutString(&command, node);
+	CallService(&command, &reply);
 
 	PG_ENSURE_ERROR_CLEANUP(GiveLeasesBack, 0);
 	{
@@ -74,7 +75,7 @@ scheduler_take(PG_FUNCTION_ARGS)
 			EndRow(&rows);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(GiveLeasesBack, 0);
-	TrimIdleConnection();
+	TrimChannel();
 	return (Datum) 0;
 }
 
@@ -101,6 +102,23 @@ OptionalDuration(FunctionCallInfo fcinfo, int n, const char *name)
 			   : DurationArgument(fcinfo, n, name, MAX_REPORTED_TIME);
 }
 
+/* The error and the output may be NULL. */
+static bool *
+SendReport(const LeaseReport *report, const char *error, const Jsonb *output,
+		   const int64 *ids, int count)
+{
+	StringInfoData command;
+	StringInfoData reply;
+
+	NewCommand(&command, COMMAND_REPORT);
+	PutStruct(&command, report);
+	PutString(&command, error);
+	PutBlock(&command, output, output ? VARSIZE(output) : 0);
+	PutBlock(&command, ids, sizeof(int64) * count);
+	CallService(&command, &reply);
+	return GetBytes(&reply, sizeof(bool) * count);
+}
+
 /* The arguments after the first say what to report. */
 static bool *
 ReportLeases(FunctionCallInfo fcinfo, const int64 *ids, int count)
@@ -112,18 +130,10 @@ ReportLeases(FunctionCallInfo fcinfo, const int64 *ids, int count)
 		.retry_after = OptionalDuration(fcinfo, 4, "retry_after")};
 	char *error =
 		PG_ARGISNULL(2) ? NULL : TextDatumGetCString(PG_GETARG_DATUM(2));
-	StringInfoData request;
-	StringInfoData reply;
 
 	if (error)
 		error[pg_mbcliplen(error, strlen(error), MAX_ERROR_BYTES)] = '\0';
-
-	BeginServiceRequest(&request, REQUEST_REPORT);
-	PutStruct(&request, &report);
-	PutString(&request, error);
-	PutBlock(&request, ids, sizeof(int64) * count);
-	FinishServiceRequest(&request, &reply);
-	return GetBytes(&reply, sizeof(bool) * count);
+	return SendReport(&report, error, NULL, ids, count);
 }
 
 PG_FUNCTION_INFO_V1(scheduler_report_lease);
@@ -160,4 +170,38 @@ scheduler_report_leases(PG_FUNCTION_ARGS)
 		values[i] = BoolGetDatum(accepted[i]);
 	PG_RETURN_ARRAYTYPE_P(
 		construct_array(values, count, BOOLOID, 1, true, TYPALIGN_CHAR));
+}
+
+PG_FUNCTION_INFO_V1(scheduler_finish_lease);
+Datum
+scheduler_finish_lease(PG_FUNCTION_ARGS)
+{
+	static const LeaseReport finished = {OUTCOME_FINISHED, UNKNOWN, UNKNOWN};
+	int64  id = DatumGetInt64(RequiredArgument(fcinfo, 0, "lease_id"));
+	Jsonb *output = PG_ARGISNULL(1) ? NULL : PG_GETARG_JSONB_P(1);
+
+	if (output && VARSIZE(output) > MAX_OUTPUT_BYTES)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("the output of lease %lld is larger than %d kB",
+				   (long long) id, MAX_OUTPUT_BYTES / 1024),
+			errhint(
+				"An output says where the rows are; store them elsewhere."));
+	PG_RETURN_BOOL(*SendReport(&finished, NULL, output, &id, 1));
+}
+
+PG_FUNCTION_INFO_V1(scheduler_report_lost_input);
+Datum
+scheduler_report_lost_input(PG_FUNCTION_ARGS)
+{
+	LostInputCommand lost = {
+		.lease_id = DatumGetInt64(RequiredArgument(fcinfo, 0, "lease_id")),
+		.sender = *DatumGetUUIDP(RequiredArgument(fcinfo, 1, "instance_id"))};
+	StringInfoData command;
+	StringInfoData reply;
+
+	NewCommand(&command, COMMAND_REPORT_LOST_INPUT);
+	PutStruct(&command, &lost);
+	CallService(&command, &reply);
+	PG_RETURN_BOOL(*GetStruct(&reply, bool));
 }

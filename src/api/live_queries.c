@@ -14,8 +14,9 @@
 #include "api/live.h"
 #include "catalog/catalog.h"
 #include "common/limits.h"
-#include "service/worker/query.h"
-#include "service/backend/request.h"
+#include "service/backend/command.h"
+#include "service/backend/measure.h"
+#include "service/limits.h"
 
 /* An array argument with an element, or a row of them, for each split. */
 typedef struct SplitArray
@@ -123,15 +124,16 @@ ReadHosts(FunctionCallInfo fcinfo, int n, InlineSplit *splits, int count)
 
 /* Returns the query's id.  "plan" is NULL for a list of jobs. */
 static pg_uuid_t *
-BeginSubmission(StringInfo request, const QueryPlan *plan, Datum overrides)
+BeginSubmission(StringInfo command, const QueryPlan *plan, Datum overrides)
 {
-	Options *options = CallOptions(DatumGetJsonbP(overrides));
+	Options *options = OptionsForCall(CALL_SUBMIT, DatumGetJsonbP(overrides));
 
 	DrawQueryId(options);
+	if (plan)
+		CheckScansFit(plan);
 	FinishOptions(options, NULL);
-	BeginServiceRequest(request,
-						plan ? REQUEST_SUBMIT_PLAN : REQUEST_SUBMIT_ITEMS);
-	PutSubmission(request, options,
+	NewCommand(command, plan ? COMMAND_SUBMIT_PLAN : COMMAND_SUBMIT_ITEMS);
+	PutSubmission(command, options,
 				  plan ? LoadTopology(plan->relations, plan->nrelations)
 					   : LoadTopology(NULL, 0));
 	return &options->query_id;
@@ -142,13 +144,13 @@ Datum
 scheduler_submit(PG_FUNCTION_ARGS)
 {
 	Jsonb		  *plan = DatumGetJsonbP(RequiredArgument(fcinfo, 0, "plan"));
-	StringInfoData request;
+	StringInfoData command;
 	StringInfoData reply;
-	pg_uuid_t	  *id = BeginSubmission(&request, ParsePlan(plan),
+	pg_uuid_t	  *id = BeginSubmission(&command, ParsePlan(plan),
 										RequiredArgument(fcinfo, 1, "options"));
 
-	PutBlock(&request, plan, VARSIZE(plan));
-	FinishServiceRequest(&request, &reply);
+	PutBlock(&command, plan, VARSIZE(plan));
+	CallService(&command, &reply);
 	PG_RETURN_UUID_P(id);
 }
 
@@ -158,29 +160,29 @@ scheduler_submit_items(PG_FUNCTION_ARGS)
 {
 	int			   count;
 	InlineSplit	  *splits = ReadPaths(fcinfo, 0, "keys", "weights", &count);
-	StringInfoData request;
+	StringInfoData command;
 	StringInfoData reply;
 	pg_uuid_t	  *id =
-		BeginSubmission(&request, NULL, RequiredArgument(fcinfo, 2, "options"));
+		BeginSubmission(&command, NULL, RequiredArgument(fcinfo, 2, "options"));
 
-	PutSplits(&request, splits, count);
-	FinishServiceRequest(&request, &reply);
+	PutSplits(&command, splits, count);
+	CallService(&command, &reply);
 	PG_RETURN_UUID_P(id);
 }
 
-/* Starts a request about the query that the first argument names. */
+/* Starts a command about the query that the first argument names. */
 static void
-BeginQueryRequest(StringInfo request, RequestKind kind, FunctionCallInfo fcinfo)
+BeginQueryCommand(StringInfo command, CommandKind kind, FunctionCallInfo fcinfo)
 {
-	QueryRequest about = {
+	QueryCommand about = {
 		.query_id = *DatumGetUUIDP(RequiredArgument(fcinfo, 0, "query_id"))};
 
-	if (kind == REQUEST_WAIT)
+	if (kind == COMMAND_WAIT)
 		about.deadline = DeadlineArgument(fcinfo, 1);
-	else if (kind != REQUEST_CANCEL)
+	else if (kind != COMMAND_CANCEL)
 		about.scan_id = DatumGetInt32(RequiredArgument(fcinfo, 1, "scan_id"));
-	BeginServiceRequest(request, kind);
-	PutStruct(request, &about);
+	NewCommand(command, kind);
+	PutStruct(command, &about);
 }
 
 PG_FUNCTION_INFO_V1(scheduler_add_splits);
@@ -189,14 +191,14 @@ scheduler_add_splits(PG_FUNCTION_ARGS)
 {
 	int			   count;
 	InlineSplit	  *splits = ReadPaths(fcinfo, 2, "paths", "bytes", &count);
-	StringInfoData request;
+	StringInfoData command;
 	StringInfoData reply;
 
 	ReadBuckets(fcinfo, 4, splits, count);
 	ReadHosts(fcinfo, 5, splits, count);
-	BeginQueryRequest(&request, REQUEST_ADD_SPLITS, fcinfo);
-	PutSplits(&request, splits, count);
-	FinishServiceRequest(&request, &reply);
+	BeginQueryCommand(&command, COMMAND_ADD_SPLITS, fcinfo);
+	PutSplits(&command, splits, count);
+	CallService(&command, &reply);
 	PG_RETURN_INT32(*GetStruct(&reply, int64));
 }
 
@@ -204,11 +206,11 @@ PG_FUNCTION_INFO_V1(scheduler_no_more_splits);
 Datum
 scheduler_no_more_splits(PG_FUNCTION_ARGS)
 {
-	StringInfoData request;
+	StringInfoData command;
 	StringInfoData reply;
 
-	BeginQueryRequest(&request, REQUEST_NO_MORE_SPLITS, fcinfo);
-	FinishServiceRequest(&request, &reply);
+	BeginQueryCommand(&command, COMMAND_NO_MORE_SPLITS, fcinfo);
+	CallService(&command, &reply);
 	PG_RETURN_VOID();
 }
 
@@ -216,11 +218,11 @@ PG_FUNCTION_INFO_V1(scheduler_wait_query);
 Datum
 scheduler_wait_query(PG_FUNCTION_ARGS)
 {
-	StringInfoData request;
+	StringInfoData command;
 	StringInfoData reply;
 
-	BeginQueryRequest(&request, REQUEST_WAIT, fcinfo);
-	FinishServiceRequest(&request, &reply);
+	BeginQueryCommand(&command, COMMAND_WAIT, fcinfo);
+	CallService(&command, &reply);
 	PG_RETURN_TEXT_P(cstring_to_text(GetString(&reply)));
 }
 
@@ -228,10 +230,10 @@ PG_FUNCTION_INFO_V1(scheduler_cancel_query);
 Datum
 scheduler_cancel_query(PG_FUNCTION_ARGS)
 {
-	StringInfoData request;
+	StringInfoData command;
 	StringInfoData reply;
 
-	BeginQueryRequest(&request, REQUEST_CANCEL, fcinfo);
-	FinishServiceRequest(&request, &reply);
+	BeginQueryCommand(&command, COMMAND_CANCEL, fcinfo);
+	CallService(&command, &reply);
 	PG_RETURN_BOOL(*GetStruct(&reply, int64) != 0);
 }

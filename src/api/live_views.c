@@ -9,8 +9,8 @@
 
 #include "api/live.h"
 #include "catalog/catalog.h"
+#include "service/backend/command.h"
 #include "service/control.h"
-#include "service/backend/request.h"
 
 #define OWNER_COLUMN 1
 
@@ -18,21 +18,23 @@
 static Datum
 ListRows(FunctionCallInfo fcinfo, ListKind listing)
 {
-	ListRequest list = {.listing = listing};
+	ListCommand list = {.listing = listing};
 	RowWriter	rows;
 
 	if (PG_NARGS() > 0)
 		list.query_id = *PG_GETARG_UUID_P(0);
 	BeginRows(&rows, fcinfo);
+	if (listing == LIST_QUERIES && rows.ndeclared <= OWNER_COLUMN)
+		RefuseDeclaration(&rows);
 
 	while (list.position >= 0 && ServiceIsRunning())
 	{
-		StringInfoData request;
+		StringInfoData command;
 		StringInfoData reply;
 
-		BeginServiceRequest(&request, REQUEST_LIST);
-		PutStruct(&request, &list);
-		FinishServiceRequest(&request, &reply);
+		NewCommand(&command, COMMAND_LIST);
+		PutStruct(&command, &list);
+		CallService(&command, &reply);
 		list.position = *GetStruct(&reply, int64);
 
 		while (ReceiveRow(&rows, &reply))
@@ -74,6 +76,13 @@ Datum
 scheduler_list_splits(PG_FUNCTION_ARGS)
 {
 	return ListRows(fcinfo, LIST_SPLITS);
+}
+
+PG_FUNCTION_INFO_V1(scheduler_list_attempts);
+Datum
+scheduler_list_attempts(PG_FUNCTION_ARGS)
+{
+	return ListRows(fcinfo, LIST_ATTEMPTS);
 }
 
 PG_FUNCTION_INFO_V1(scheduler_list_nodes);

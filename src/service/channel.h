@@ -18,25 +18,28 @@
 /* Neither side keeps a buffer longer than this between calls. */
 #define CHANNEL_KEPT_BUFFER (1024 * 1024)
 
-/* The backend writes these fields, and the service reads them. */
+/* The same in every version, so that the ends can find out that they differ. */
 typedef struct Channel
 {
 	Oid database;
 
 	/*
-	 * Bumped before each request and before detaching.  Reading an empty queue
+	 * Bumped before each command and before detaching.  Reading an empty queue
 	 * wakes its sender, so the service looks here first.
 	 */
 	pg_atomic_uint32 knocks;
 
 	/* Tells the service whether a departed backend got its last reply. */
 	pg_atomic_uint32 replies_read;
+
+	/* The service's ProtocolVersion, once it has attached.  0.1.0 leaves 0. */
+	uint32 version;
 } Channel;
 
 #define CHANNEL_SIZE (MAXALIGN(sizeof(Channel)) + 2 * CHANNEL_QUEUE_SIZE)
 
 static inline void *
-RequestQueue(Channel *channel)
+CommandQueue(Channel *channel)
 {
 	return (char *) channel + MAXALIGN(sizeof(Channel));
 }
@@ -44,7 +47,7 @@ RequestQueue(Channel *channel)
 static inline void *
 ReplyQueue(Channel *channel)
 {
-	return (char *) RequestQueue(channel) + CHANNEL_QUEUE_SIZE;
+	return (char *) CommandQueue(channel) + CHANNEL_QUEUE_SIZE;
 }
 
 #endif

@@ -25,6 +25,7 @@
 #define SLOT_TRIES 25
 #define NAP_MS 10
 
+/* The same in every version, so that there is one service for them all. */
 typedef struct Control
 {
 	slock_t			 mutex;
@@ -33,8 +34,9 @@ typedef struct Control
 	pg_atomic_uint32 node_changes;
 } Control;
 
-static Control *control;
-static bool		nodes_changed; /* by the current transaction */
+static Control			*control;
+static pg_atomic_uint64 *bells;
+static bool				 nodes_changed; /* by the current transaction */
 
 static void
 InitControl(void *memory)
@@ -48,11 +50,19 @@ InitControl(void *memory)
 }
 
 static void
+InitBells(void *memory)
+{
+	pg_atomic_init_u64(memory, 0);
+}
+
+static void
 FindControl(void)
 {
-	if (control == NULL)
-		control = FindSharedBlock("scheduler service 1", sizeof(Control),
-								  InitControl);
+	if (control != NULL)
+		return;
+	bells = FindSharedBlock("scheduler bells 1", sizeof(*bells), InitBells);
+	control =
+		FindSharedBlock("scheduler service 1", sizeof(Control), InitControl);
 }
 
 static Latch *
@@ -137,7 +147,7 @@ StartService(void)
  * stopped instead.
  */
 bool
-IntroduceChannel(dsm_segment *segment, shm_mq *requests)
+IntroduceChannel(dsm_segment *segment, shm_mq *commands)
 {
 	LOCKTAG tag;
 
@@ -149,11 +159,23 @@ IntroduceChannel(dsm_segment *segment, shm_mq *requests)
 		StartService();
 	pg_atomic_write_u32(&control->arrival, dsm_segment_handle(segment));
 	WakeService();
-	while (shm_mq_get_receiver(requests) == NULL && ServiceIsRunning())
+	while (shm_mq_get_receiver(commands) == NULL && ServiceIsRunning())
 		Nap();
 	pg_atomic_write_u32(&control->arrival, DSM_HANDLE_INVALID);
 	LockRelease(&tag, ExclusiveLock, false);
-	return shm_mq_get_receiver(requests) != NULL;
+	return shm_mq_get_receiver(commands) != NULL;
+}
+
+void
+RingBell(dsm_segment *segment)
+{
+	pg_atomic_fetch_or_u64(bells, UINT64CONST(1) << BellOfChannel(segment));
+}
+
+uint64
+RungBells(void)
+{
+	return pg_atomic_exchange_u64(bells, 0);
 }
 
 static void
@@ -173,7 +195,8 @@ AnnounceNodeChange(XactEvent event, void *arg)
 /*
  * Node states reach the service with calls.  When every caller is asleep, this
  * has the service ask them to look again.  An abort counts too, as a query may
- * have been placed on a node that it takes back.
+ * have been placed on a node that it takes back.  No code of ours runs at
+ * COMMIT PREPARED or in a standby's replay, so sleepers also watch for changes.
  */
 void
 AnnounceNodeChangeAtEnd(void)

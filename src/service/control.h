@@ -8,14 +8,29 @@
 #include "storage/dsm.h"
 #include "storage/shm_mq.h"
 
+/*
+ * Channels are spread over this many bells.  The service looks only at those
+ * whose bell has rung, so quiet backends cost it nothing.
+ */
+#define BELLS 64
+
+static inline int
+BellOfChannel(dsm_segment *segment)
+{
+	/* Handles are random, but for their lowest bit. */
+	return (dsm_segment_handle(segment) >> 1) % BELLS;
+}
+
 /* For backends. */
 extern bool ServiceIsRunning(void);
-extern bool IntroduceChannel(dsm_segment *segment, shm_mq *requests);
+extern bool IntroduceChannel(dsm_segment *segment, shm_mq *commands);
+extern void RingBell(dsm_segment *segment);
 extern void AnnounceNodeChangeAtEnd(void);
 
 /* For the service. */
 extern bool			ClaimService(void);
 extern dsm_segment *AcceptChannel(void);
+extern uint64		RungBells(void); /* since the last call, a bit for each */
 extern bool			NodeChangeWasAnnounced(void);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * message.c
- *	  Writing and reading the parts of a request or a reply.
+ *	  Writing and reading the parts of a command or a reply.
  */
 #include "postgres.h"
 
@@ -8,6 +8,8 @@
 #include "utils/memutils.h"
 
 #include "service/message.h"
+
+const uint32 ProtocolVersion = 0x5c4ed002;
 
 void
 PutBytes(StringInfo message, const void *data, Size size)
@@ -47,6 +49,16 @@ GetBlock(StringInfo message, Size *size)
 	return prefix < 0 ? NULL : GetBytes(message, prefix);
 }
 
+void *
+GetElements(StringInfo message, Size width, int *count)
+{
+	Size  size;
+	void *elements = GetBlock(message, &size);
+
+	*count = size / width;
+	return elements;
+}
+
 void
 PutString(StringInfo message, const char *string)
 {
@@ -75,10 +87,8 @@ PutSplits(StringInfo message, const InlineSplit *splits, int count)
 InlineSplit *
 GetSplits(StringInfo message, int *count)
 {
-	Size		 size;
-	InlineSplit *splits = GetBlock(message, &size);
+	InlineSplit *splits = GetArray(message, InlineSplit, count);
 
-	*count = size / sizeof(InlineSplit);
 	for (int i = 0; i < *count; i++)
 	{
 		InlineSplit *split = &splits[i];

@@ -1,8 +1,8 @@
 /*
  * message.h
- *	  Writing and reading the parts of a request or a reply.
+ *	  Writing and reading the parts of a command or a reply.
  *
- * Both ends run the same library on one machine, so structs travel as they
+ * Both ends run the same version on one machine, so structs travel as they
  * are.  Every part is aligned, and a reader points into the message instead of
  * copying from it.
  */
@@ -12,6 +12,12 @@
 #include "lib/stringinfo.h"
 
 #include "model/plan.h"
+
+/*
+ * A process keeps the library that it loaded, so after an upgrade the two ends
+ * can differ.  Change this whenever a release changes a struct that travels.
+ */
+extern const uint32 ProtocolVersion;
 
 #define PutStruct(message, pointer) \
 	PutBytes(message, pointer, sizeof(*(pointer)))
@@ -26,6 +32,11 @@ extern void	 PutBlock(StringInfo message, const void *data, Size size);
 extern void *GetBlock(StringInfo message, Size *size);
 extern void	 PutString(StringInfo message, const char *string);
 extern char *GetString(StringInfo message);
+
+/* Reads a block as an array, and sets *count. */
+#define GetArray(message, type, count) \
+	((type *) GetElements(message, sizeof(type), count))
+extern void *GetElements(StringInfo message, Size width, int *count);
 
 extern void PutSplits(StringInfo message, const InlineSplit *splits, int count);
 extern InlineSplit *GetSplits(StringInfo message, int *count);

@@ -1,8 +1,8 @@
 /*
  * protocol.h
- *	  The requests that backends send to the service, and its replies.
+ *	  The commands that backends send to the service, and its replies.
  *
- * A request is a RequestHeader and then the parts that its kind lists.  A reply
+ * A command is a CommandHeader and then the parts that its kind lists.  A reply
  * is a ReplyStatus and then the parts after the arrow.
  */
 #ifndef SCHEDULER_SERVICE_PROTOCOL_H
@@ -14,44 +14,50 @@
 #include "runtime/runtime.h"
 #include "service/message.h"
 
-typedef enum RequestKind
+/* A submission is a GroupLimits, options and a topology. */
+typedef enum CommandKind
 {
-	/* NodesRequest, Oids of dropped databases, topology -> accepted? */
-	REQUEST_SET_NODES,
+	/* NodesCommand, dropped databases, GroupLimits, topology -> accepted? */
+	COMMAND_SET_NODES,
 
-	/* options, topology, plan -> nothing */
-	REQUEST_SUBMIT_PLAN,
+	/* Nothing.  The stamp has changed while the last command waits. */
+	COMMAND_NOTE_STAMP,
 
-	/* options, topology, splits -> nothing */
-	REQUEST_SUBMIT_ITEMS,
+	/* submission, and plan or splits -> nothing */
+	COMMAND_SUBMIT_PLAN,
+	COMMAND_SUBMIT_ITEMS,
 
-	/* QueryRequest, and splits for the first -> int64 */
-	REQUEST_ADD_SPLITS,
-	REQUEST_NO_MORE_SPLITS,
-	REQUEST_CANCEL,
+	/* QueryCommand, and splits for the first -> int64 */
+	COMMAND_ADD_SPLITS,
+	COMMAND_NO_MORE_SPLITS,
+	COMMAND_CANCEL,
 
-	/* QueryRequest -> its state's name */
-	REQUEST_WAIT,
+	/* QueryCommand -> its state's name */
+	COMMAND_WAIT,
 
-	/* TakeRequest, node name -> rows */
-	REQUEST_TAKE,
+	/* TakeCommand, node name -> rows */
+	COMMAND_TAKE,
 
-	/* LeaseReport, error, lease ids -> a bool for each */
-	REQUEST_REPORT,
+	/* LeaseReport, error, output, lease ids -> a bool for each */
+	COMMAND_REPORT,
 
-	/* ListRequest -> where to go on or -1, rows */
-	REQUEST_LIST,
+	/* LostInputCommand -> bool */
+	COMMAND_REPORT_LOST_INPUT,
 
-	/* options, topology, slots -> PrivateQuery, error, leases */
-	REQUEST_OPEN_PRIVATE,
+	/* ListCommand -> where to go on or -1, rows */
+	COMMAND_LIST,
 
-	/* handle, then any number of lease id and error -> the same */
-	REQUEST_ADVANCE_PRIVATE,
+	/* submission, plan, slots, partitions -> PrivateReply, Progress */
+	COMMAND_OPEN_PRIVATE,
 
-	/* ClosePrivateRequest; it has no reply */
-	REQUEST_CLOSE_PRIVATE
-} RequestKind;
+	/* PrivateCommand, events, slots -> the same, once it is not queued */
+	COMMAND_ADVANCE_PRIVATE,
 
+	/* PrivateCommand, events.  It has no reply. */
+	COMMAND_CLOSE_PRIVATE
+} CommandKind;
+
+/* The first two, and the form of an error, are the same in every version. */
 typedef enum ReplyStatus
 {
 	REPLY_DONE,
@@ -59,21 +65,29 @@ typedef enum ReplyStatus
 
 	/*
 	 * The service cannot read the catalog, so it has the backend do so and
-	 * repeat the request.
+	 * repeat the command.
 	 */
-	REPLY_NEED_NODES,  /* then NodesVersion, and the Oids of its databases */
+	REPLY_NEED_NODES,  /* then NodesVersion, its databases, GroupLimits */
 	REPLY_NEED_CONSENT /* then the Oid of the query's owner */
 } ReplyStatus;
 
-typedef struct RequestHeader
+typedef struct CommandHeader
 {
-	RequestKind kind;
+	uint32		version; /* ProtocolVersion; it comes first in every version */
+	CommandKind kind;
 	Oid			role;
-	bool		superuser;
 	Oid			acts_for;	/* another role whose queries it may use */
 	uint64		node_stamp; /* of the latest committed node states, or 0 */
-	bool		nodes_sent; /* they have just been passed on */
-} RequestHeader;
+	bool		superuser;
+	bool		nodes_sent;	  /* they have just been passed on */
+	bool		nodes_locked; /* reading the stamp would have meant waiting */
+} CommandHeader;
+
+static inline bool
+HasOurVersion(StringInfo command)
+{
+	return ((CommandHeader *) command->data)->version == ProtocolVersion;
+}
 
 /*
  * The service gives out its version before the states are read, and accepts
@@ -86,25 +100,34 @@ typedef struct NodesVersion
 	uint32 announced;
 } NodesVersion;
 
-typedef struct NodesRequest
+typedef struct NodesCommand
 {
 	NodesVersion version;
 	uint64		 stamp;
 	Oid			 table; /* differs once the extension is created again */
-} NodesRequest;
+} NodesCommand;
 
-typedef struct QueryRequest
+/* A row of resource_groups, or the defaults. */
+typedef struct GroupLimits
+{
+	char   name[NAMEDATALEN];
+	double weight;
+	int32  max_running; /* PG_INT32_MAX if there is none, like max_queued */
+	int32  max_queued;
+} GroupLimits;
+
+typedef struct QueryCommand
 {
 	pg_uuid_t	query_id;
 	int32		scan_id;
 	TimestampTz deadline;
-} QueryRequest;
+} QueryCommand;
 
-typedef struct TakeRequest
+typedef struct TakeCommand
 {
 	int32		max_leases;
 	TimestampTz deadline;
-} TakeRequest;
+} TakeCommand;
 
 /* Times are in microseconds, or UNKNOWN for the default. */
 typedef struct LeaseReport
@@ -114,27 +137,43 @@ typedef struct LeaseReport
 	int64	retry_after;
 } LeaseReport;
 
+typedef struct LostInputCommand
+{
+	int64	  lease_id;
+	pg_uuid_t sender;
+} LostInputCommand;
+
 typedef enum ListKind
 {
 	LIST_QUERIES,
 	LIST_NODES,
 	LIST_FRAGMENTS, /* this and the rest are of one query */
 	LIST_INSTANCES,
-	LIST_SPLITS
+	LIST_SPLITS,
+	LIST_ATTEMPTS
 } ListKind;
 
-typedef struct ListRequest
+typedef struct ListCommand
 {
 	ListKind  listing;
 	pg_uuid_t query_id;
 	int64	  position;
-} ListRequest;
+} ListCommand;
 
-typedef struct ClosePrivateRequest
+typedef struct PrivateCommand
 {
 	int64 handle;
-	int	  sqlerrcode; /* 0 if the query finished */
-	char  error[256]; /* cut to fit */
-} ClosePrivateRequest;
+	int	  nevents;
+
+	/* What closing makes of a query that has not ended. */
+	int	 sqlerrcode;
+	char error[256]; /* cut to fit */
+} PrivateCommand;
+
+typedef struct PrivateReply
+{
+	int64 handle;
+	bool  queued;
+} PrivateReply;
 
 #endif

@@ -41,6 +41,9 @@ like(
 	error_of("SELECT submit_items('{a}')"),
 	qr/at most 2000000 splits/,
 	'so is a submission');
+sql("SELECT report_lease(lease_id, 'finished') FROM take('n1', 3)");
+is(sql("SELECT add_splits('$query', 0, '{c,d,e}')"),
+	3, 'finished splits do not count');
 is(cancel_all(), 2, 'the others went on');
 
 # A lease too large to hand out must not keep the node from other queries' work.

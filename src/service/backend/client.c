@@ -7,80 +7,96 @@
 #include "mb/pg_wchar.h"
 
 #include "service/backend/client.h"
-#include "service/backend/connection.h"
-#include "service/backend/request.h"
+#include "service/backend/command.h"
+#include "service/backend/endpoint.h"
+
+/* Where the events start in Client.pending. */
+#define EVENTS_OFFSET \
+	(MAXALIGN(sizeof(CommandHeader)) + MAXALIGN(sizeof(PrivateCommand)))
+
+static PrivateCommand *
+PendingCommand(Client *client)
+{
+	return (PrivateCommand *) (client->pending.data +
+							   MAXALIGN(sizeof(CommandHeader)));
+}
 
 static void
-Request(PrivateQuery *query, StringInfo request)
+PutInts(StringInfo command, const int *values, int count)
+{
+	PutBlock(command, values, sizeof(int) * count);
+}
+
+void
+OpenClient(Client *client, const PrivateSubmission *submission)
+{
+	Options		   options = *submission->options;
+	PrivateCommand blank = {0};
+	StringInfoData command;
+	StringInfoData reply;
+	PrivateReply   opened;
+
+	client->nnodes = submission->topology->nnodes;
+	NewCommand(&client->pending, COMMAND_ADVANCE_PRIVATE);
+	PutStruct(&client->pending, &blank);
+
+	options.retry_policy = RETRY_TASK;
+	options.outputs_survive = true;
+	NewCommand(&command, COMMAND_OPEN_PRIVATE);
+	PutSubmission(&command, &options, submission->topology);
+	WritePlan(&command, submission->plan);
+	AlignWriting(&command);
+	PutInts(&command, submission->slots, client->nnodes);
+	PutInts(&command, submission->partitions, submission->plan->nfragments);
+	CallService(&command, &reply);
+	pfree(command.data);
+
+	opened = *GetStruct(&reply, PrivateReply);
+	client->handle = PendingCommand(client)->handle = opened.handle;
+	client->progress = GetProgress(&reply);
+	PinChannel();
+	if (opened.queued)
+		AdvanceClient(client, NULL);
+}
+
+void
+NoteLeaseEvent(Client *client, const LeaseEvent *event)
+{
+	PutStruct(&client->pending, event);
+	PutString(&client->pending, event->error);
+	PendingCommand(client)->nevents++;
+}
+
+void
+AdvanceClient(Client *client, const int *slots)
 {
 	StringInfoData reply;
-	Size		   size;
 
-	FinishServiceRequest(request, &reply);
-	pfree(request->data);
-	*query = *GetStruct(&reply, PrivateQuery);
-	query->error = GetString(&reply);
-	query->leases = GetBlock(&reply, &size);
-	query->nleases = size / sizeof(BucketLease);
+	PutInts(&client->pending, slots, client->nnodes);
+	CallService(&client->pending, &reply);
+	client->pending.len = EVENTS_OFFSET;
+	PendingCommand(client)->nevents = 0;
+
+	(void) GetStruct(&reply, PrivateReply);
+	client->progress = GetProgress(&reply);
 }
 
 void
-OpenPrivateQuery(PrivateQuery *query, const Topology *topology,
-				 const Options *options, const int *slots)
+CloseClient(Client *client, const ErrorData *error)
 {
-	StringInfoData request;
+	const char	   *message = error ? error->message : "query was canceled";
+	PrivateCommand *close;
 
-	BeginServiceRequest(&request, REQUEST_OPEN_PRIVATE);
-	PutSubmission(&request, options, topology);
-	PutBlock(&request, slots, sizeof(int) * topology->nnodes);
-	Request(query, &request);
-	CountPrivateQueries(1);
-}
-
-void
-AdvancePrivateQuery(PrivateQuery *query, const BucketReport *reports,
-					int nreports)
-{
-	StringInfoData request;
-
-	BeginServiceRequest(&request, REQUEST_ADVANCE_PRIVATE);
-	PutStruct(&request, &query->handle);
-	for (int i = 0; i < nreports; i++)
-	{
-		PutStruct(&request, &reports[i].lease_id);
-		PutString(&request, reports[i].error);
-	}
-	Request(query, &request);
-}
-
-void
-ClosePrivateQuery(PrivateQuery *query, const ErrorData *error)
-{
-	/* Built on the stack, since allocating might throw. */
-	struct
-	{
-		RequestHeader		header;
-		ClosePrivateRequest close;
-	} request;
-
-	StaticAssertStmt(sizeof(RequestHeader) % MAXIMUM_ALIGNOF == 0,
-					 "parts of a message must be aligned");
-	if (query->handle == 0)
+	if (client->handle == 0)
 		return;
 
-	memset(&request, 0, sizeof(request));
-	request.header.kind = REQUEST_CLOSE_PRIVATE;
-	request.header.nodes_sent = true;
-	request.close.handle = query->handle;
-	if (error)
-	{
-		request.close.sqlerrcode = error->sqlerrcode;
-		memcpy(request.close.error, error->message,
-			   pg_mbcliplen(error->message, (int) strlen(error->message),
-							sizeof(request.close.error) - 1));
-	}
-	NotifyService(&request, sizeof(request));
-	query->handle = 0;
-	CountPrivateQueries(-1);
-	TrimIdleConnection();
+	((CommandHeader *) client->pending.data)->kind = COMMAND_CLOSE_PRIVATE;
+	close = PendingCommand(client);
+	close->sqlerrcode = error ? error->sqlerrcode : ERRCODE_QUERY_CANCELED;
+	memcpy(
+		close->error, message,
+		pg_mbcliplen(message, (int) strlen(message), sizeof(close->error) - 1));
+	NotifyService(client->pending.data, client->pending.len);
+	client->handle = 0;
+	UnpinChannel();
 }

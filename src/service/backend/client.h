@@ -2,72 +2,67 @@
  * client.h
  *	  Private queries, whose work is done by the backend that submits them.
  *
- * A private query scans colocated and replicated relations together, a bucket
- * to a lease.  Its leases go to no other backend, need no grant and never
- * expire.  No call waits for work, and each costs at most one round trip.
+ * A private query runs under task retry, and its outputs survive their nodes.
+ * Its leases go to no other backend, need no grant and never expire.  No call
+ * waits for work.  A backend may have several open at once.
  */
 #ifndef SCHEDULER_SERVICE_BACKEND_CLIENT_H
 #define SCHEDULER_SERVICE_BACKEND_CLIENT_H
 
+#include "lib/stringinfo.h"
+
 #include "model/options.h"
-#include "model/topology.h"
+#include "model/plan.h"
+#include "service/private.h"
 
-/* One attempt at one bucket. */
-typedef struct BucketLease
+/* Zero it before use. */
+typedef struct Client
 {
-	int64	  id;
-	int32	  bucket;  /* UNKNOWN if every relation is replicated */
-	int32	  attempt; /* from 1 */
-	NodeIndex node;	   /* in the query's topology */
-} BucketLease;
+	/* The last answer, in the memory context that was current for it. */
+	Progress progress;
 
-/*
- * An error means that the lease's node is lost to the query.  The bucket, and
- * those that wait for the node, go to other replicas.
- */
-typedef struct BucketReport
+	/* The rest is for client.c alone. */
+	int64		   handle; /* 0 unless it is open */
+	int			   nnodes;
+	StringInfoData pending; /* the next command */
+} Client;
+
+typedef struct PrivateSubmission
 {
-	int64		lease_id;
-	const char *error; /* NULL if it finished */
-} BucketReport;
+	const QueryPlan *plan;
+	const Topology	*topology; /* its maps parallel the plan's relations */
+	const Options	*options;  /* finished */
 
-/* Zero it before use.  The calls below fill it in. */
-typedef struct PrivateQuery
-{
-	int64 handle;	  /* 0 unless it is open */
-	int	  unfinished; /* buckets, those that are leased included */
+	/* By node, the most leases that it holds at once.  With 0 it is not used.
+	 */
+	const int *slots;
 
-	/* What the last call got, in the memory context that was current. */
-	int			 nleases;
-	BucketLease *leases;
-
-	/* Why it failed, or NULL; and the bucket to blame, if one is. */
-	const char *error;
-	int			sqlerrcode;
-	bool		has_failed_bucket;
-	int32		failed_bucket;
-} PrivateQuery;
+	/* NULL, or by fragment, how many partitions it reads; 0 leaves it open. */
+	const int *partitions;
+} PrivateSubmission;
 
 /*
- * Submits a scan of all of topology->maps, none of which may be NULL, and takes
- * the first leases.  Node n never holds more than slots[n] at once.  The
- * options must be finished.  What cannot be placed raises an error.
+ * Submits the query and takes its first leases, once its resource group lets it
+ * start.  What cannot be placed raises an error.  The current memory context
+ * must last until CloseClient().
  */
-extern void OpenPrivateQuery(PrivateQuery *query, const Topology *topology,
-							 const Options *options, const int *slots);
+extern void OpenClient(Client *client, const PrivateSubmission *submission);
+
+/* Keeps a copy of the event, for the next of the calls below to send. */
+extern void NoteLeaseEvent(Client *client, const LeaseEvent *event);
 
 /*
- * Reports leases and takes more.  A node that has none waiting takes buckets
- * that it also holds from the node that has most.
+ * Sends the events and takes more leases, in one round trip.  "slots" replaces
+ * the submission's unless it is NULL.  A node that is left with none is lost to
+ * the query, which costs no attempt.
  */
-extern void AdvancePrivateQuery(PrivateQuery	   *query,
-								const BucketReport *reports, int nreports);
+extern void AdvanceClient(Client *client, const int *slots);
 
 /*
- * Ends the query, if it is open.  It fails with "error"; if that is NULL, the
- * leases not yet reported count as finished.  This neither waits nor throws, so
- * call it in PG_FINALLY.  A backend's exit cancels its queries too.
+ * Sends the events and ends the query, if it is open.  Unless they finish it,
+ * it fails with "error", or with NULL as canceled.  This neither waits, throws
+ * nor allocates.  A backend's exit cancels its queries too.
  */
-extern void ClosePrivateQuery(PrivateQuery *query, const ErrorData *error);
+extern void CloseClient(Client *client, const ErrorData *error);
 
 #endif

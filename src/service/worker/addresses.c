@@ -1,236 +1,265 @@
 /*
  * addresses.c
  *	  Where an instance's rows come from and go to, as its leases say.
+ *
+ * A fragment's instances nearly always have the same lists, so these are made
+ * once, and kept until its senders or receivers change.
  */
 #include "postgres.h"
 
-#include "utils/builtins.h"
-#include "utils/json.h"
+#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "common/json_writer.h"
 #include "schedule/wiring.h"
 #include "service/worker/addresses.h"
-#include "service/worker/query.h"
 
-/* A JSON array of objects, as text. */
+/* In one lease's inputs, or its outputs.  docs/limits.md lists these. */
+#define MAX_LEASE_ADDRESSES 100000
+#define MAX_LEASE_OUTPUT_BYTES (64 * 1024 * 1024)
+
+/* Past this, all that is kept is dropped. */
+#define MAX_KEPT_BYTES ((Size) 256 * 1024 * 1024)
+
+/* One instance's list, while it is written. */
 typedef struct AddressList
 {
-	StringInfoData json;
-	int			   count;
+	const RunQuery *query;
+	QueryStatus		status;
+	int				instance;
+	JsonWriter		json;
+	int				count;
+	int64			output_bytes;
 } AddressList;
 
-/* One that was added later gets an id outside the run of the first ones. */
-pg_uuid_t
-RunInstanceId(const RunInstance *instance)
+typedef struct Kept
 {
-	const RunFragment *fragment = instance->fragment;
-	const Problem	  *problem = fragment->query->problem;
-	int64			   next = fragment->plan->index + 1;
-	int64			   job = fragment->schedule->first_job + instance->number;
+	const PlanFragment *fragment; /* the hash key */
+	uint64				wiring_version;
+	Addresses			addresses;
+} Kept;
 
-	if (next < problem->plan->nfragments &&
-		job >= fragment->query->schedule->fragments[next].first_job)
-		job += next << 32;
-	return InstanceId(&problem->options->query_id, job);
+static MemoryContext kept_context;
+static HTAB			*kept_lists;
+
+static bool
+IsStreaming(const QueryStatus *status)
+{
+	return status->problem->options->retry_policy == RETRY_NONE;
 }
 
 static void
-AddNumber(AddressList *list, const char *key, int32 value)
+WriteKnownNumber(JsonWriter *json, const char *key, int32 value)
 {
 	if (value >= 0)
-		appendStringInfo(&list->json, ",\"%s\":%d", key, value);
+		WriteJsonInteger(json, key, value);
 }
 
 static void
-AddString(AddressList *list, const char *key, const char *value)
+BeginAddress(AddressList *list, const PlanExchange *exchange, int fragment)
 {
-	if (value)
-	{
-		appendStringInfo(&list->json, ",\"%s\":", key);
-		escape_json(&list->json, value);
-	}
-}
-
-/* Leaves the object open.  "number" is NO_INSTANCE for a pruned bucket. */
-static void
-BeginAddress(AddressList *list, const PlanExchange *exchange,
-			 const RunFragment *fragment, int number)
-{
-	const RunInstance *instance;
-	const ClusterNode *node;
-	pg_uuid_t		   id;
-
 	if (++list->count > MAX_LEASE_ADDRESSES)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("exchange %d has more than %d addresses for a lease",
 					   exchange->id, MAX_LEASE_ADDRESSES));
-	appendStringInfo(&list->json, "%s{\"exchange_id\":%d,\"fragment_id\":%d",
-					 list->count > 1 ? "," : "", exchange->id,
-					 fragment->plan->id);
-	AddString(list, "type", ExchangeKindNames[exchange->kind]);
-	if (number == NO_INSTANCE)
-		return;
-
-	instance = list_nth(fragment->instances, number);
-	node = &fragment->query->problem->topology->nodes[instance->node_index];
-	id = RunInstanceId(instance);
-	AddNumber(list, "instance_no", number);
-	AddString(list, "instance_id", UuidToString(&id));
-	AddString(list, "node", node->name);
-	AddString(list, "host", node->host);
-	AddNumber(list, "port", node->port);
-	AddNumber(list, "exchange_port", node->exchange_port);
+	BeginJsonObject(&list->json, NULL);
+	WriteJsonInteger(&list->json, "exchange_id", exchange->id);
+	WriteJsonInteger(&list->json, "fragment_id",
+					 list->status.problem->plan->fragments[fragment].id);
+	WriteJsonString(&list->json, "type", ExchangeKindNames[exchange->kind]);
 }
 
 static void
-AddSenders(AddressList *list, const RunInstance *receiver,
-		   const PlanExchange *exchange)
+WriteInstance(AddressList *list, int number, const InstanceStatus *instance)
+{
+	const ClusterNode *node =
+		&list->status.problem->topology->nodes[instance->node];
+
+	WriteJsonInteger(&list->json, "instance_no", number);
+	WriteJsonUuid(&list->json, "instance_id", &instance->id);
+	WriteJsonString(&list->json, "node", node->name);
+	WriteKnownString(&list->json, "host", node->host);
+	WriteKnownNumber(&list->json, "port", node->port);
+	WriteKnownNumber(&list->json, "exchange_port", node->exchange_port);
+}
+
+static void
+WriteOutput(AddressList *list, const PlanExchange *exchange,
+			const Attempt *accepted)
+{
+	const struct varlena *output = GetAttemptStatus(accepted).output;
+
+	if (output == NULL)
+		return;
+	list->output_bytes += VARSIZE(output);
+	if (list->output_bytes > MAX_LEASE_OUTPUT_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("exchange %d has more than %d MB of outputs for a lease",
+					   exchange->id, MAX_LEASE_OUTPUT_BYTES / (1024 * 1024)));
+	WriteJsonb(&list->json, "output",
+			   (Jsonb *) unconstify(struct varlena *, output));
+}
+
+/* A streamed multicast goes from each sender to one receiver. */
+static bool
+SendsHere(const AddressList *list, const PlanExchange *exchange, int sender)
+{
+	return exchange->kind != EXCHANGE_MULTICAST ||
+		   !IsStreaming(&list->status) ||
+		   GetDestination(list->status.schedule, exchange, sender, 0)
+				   .instance == list->instance;
+}
+
+static void
+AddSenders(AddressList *list, const PlanExchange *exchange)
 {
 	for (int f = 0; f < exchange->nfrom; f++)
 	{
-		const RunFragment *sender =
-			&receiver->fragment->query->fragments[exchange->from[f]];
+		int from = exchange->from[f];
+		int count = GetFragmentStatus(list->query, from).ninstances;
 
-		for (int i = 0; i < list_length(sender->instances); i++)
+		for (int i = 0; i < count; i++)
 		{
-			if (exchange->kind == EXCHANGE_MULTICAST &&
-				GetDestination(sender->query->schedule, exchange, i, 0)
-						.instance != receiver->number)
+			InstanceStatus sender = GetInstanceStatus(list->query, from, i);
+
+			if (!sender.is_sender || !SendsHere(list, exchange, i))
 				continue;
-			BeginAddress(list, exchange, sender, i);
-			appendStringInfoChar(&list->json, '}');
+			BeginAddress(list, exchange, from);
+			WriteInstance(list, i, &sender);
+			if (sender.accepted)
+				WriteOutput(list, exchange, sender.accepted);
+			EndJsonObject(&list->json);
 		}
 	}
 }
 
+/* Under task retry an output is not addressed to anyone. */
 static void
-AddDestinations(AddressList *list, const RunInstance *sender,
-				const PlanExchange *exchange)
+AddDestinations(AddressList *list, const PlanExchange *exchange)
 {
-	const RunQuery *query = sender->fragment->query;
-	int				count = DestinationCount(query->schedule, exchange);
+	const Schedule *schedule = list->status.schedule;
+	int				count =
+		IsStreaming(&list->status) ? DestinationCount(schedule, exchange) : 0;
 
 	for (int ordinal = 0; ordinal < count; ordinal++)
 	{
-		Destination destination =
-			GetDestination(query->schedule, exchange, sender->number, ordinal);
+		Destination to =
+			GetDestination(schedule, exchange, list->instance, ordinal);
 
-		BeginAddress(list, exchange, &query->fragments[exchange->fragment],
-					 destination.instance);
-		AddNumber(list, "ordinal", ordinal);
-		AddNumber(list, "driver", destination.driver);
-		appendStringInfoChar(&list->json, '}');
+		BeginAddress(list, exchange, exchange->fragment);
+		if (to.instance != NO_INSTANCE)
+		{
+			InstanceStatus receiver =
+				GetInstanceStatus(list->query, exchange->fragment, to.instance);
+
+			WriteInstance(list, to.instance, &receiver);
+		}
+		WriteJsonInteger(&list->json, "ordinal", ordinal);
+		WriteKnownNumber(&list->json, "driver", to.driver);
+		EndJsonObject(&list->json);
 	}
 }
 
-typedef void (*AddressAdder)(AddressList *list, const RunInstance *instance,
-							 const PlanExchange *exchange);
-
 static Jsonb *
-MakeList(const RunInstance *instance, PlanExchange **exchanges, int count,
-		 AddressAdder add)
+MakeList(AddressList list, PlanExchange **exchanges, int count,
+		 void (*add)(AddressList *, const PlanExchange *))
 {
-	AddressList list = {.count = 0};
-
-	initStringInfo(&list.json);
-	appendStringInfoChar(&list.json, '[');
+	BeginJsonArray(&list.json, NULL);
 	for (int e = 0; e < count; e++)
-		add(&list, instance, exchanges[e]);
-	appendStringInfoChar(&list.json, ']');
-
-	return DatumGetJsonbP(
-		DirectFunctionCall1(jsonb_in, CStringGetDatum(list.json.data)));
+		add(&list, exchanges[e]);
+	EndJsonArray(&list.json);
+	return FinishJson(&list.json);
 }
 
 static bool
-HasMulticast(PlanExchange **exchanges, int count)
+HasMulticast(const PlanFragment *fragment)
 {
-	for (int e = 0; e < count; e++)
+	for (int e = 0; e < fragment->nexchanges; e++)
 	{
-		if (exchanges[e]->kind == EXCHANGE_MULTICAST)
+		if (fragment->exchanges[e]->kind == EXCHANGE_MULTICAST)
 			return true;
 	}
-	return false;
-}
-
-static int64
-SizeOfLists(const Addresses *addresses)
-{
-	return (int64) VARSIZE(addresses->inputs) + VARSIZE(addresses->outputs);
+	return IsMulticastProducer(fragment);
 }
 
 static Jsonb *
-CopyList(const Jsonb *list, MemoryContext context)
+KeepList(const Jsonb *list)
 {
-	return memcpy(MemoryContextAlloc(context, VARSIZE(list)), list,
+	return memcpy(MemoryContextAlloc(kept_context, VARSIZE(list)), list,
 				  VARSIZE(list));
 }
 
 static void
-ForgetAddresses(RunFragment *fragment)
+StartKeeping(void)
 {
-	Addresses *kept = fragment->owner;
+	HASHCTL control = {.keysize = sizeof(PlanFragment *),
+					   .entrysize = sizeof(Kept)};
 
-	if (kept == NULL)
-		return;
-	ChargeQuery(fragment->query->owner, -SizeOfLists(kept));
-	pfree(kept->inputs);
-	pfree(kept->outputs);
-	pfree(kept);
-	fragment->owner = NULL;
+	if (kept_context == NULL)
+		kept_context = AllocSetContextCreate(
+			TopMemoryContext, "scheduler addresses", ALLOCSET_DEFAULT_SIZES);
+	kept_lists = NULL;
+	MemoryContextReset(kept_context);
+	control.hcxt = kept_context;
+	kept_lists = hash_create("scheduler addresses", 64, &control,
+							 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
-void
-ForgetKeptAddresses(Runtime *runtime)
+static void
+Forget(const PlanFragment *fragment)
 {
-	dlist_iter iter;
+	Kept *kept = hash_search(kept_lists, &fragment, HASH_REMOVE, NULL);
 
-	dlist_foreach(iter, &runtime->queries)
+	if (kept)
 	{
-		RunQuery *query = dlist_container(RunQuery, link, iter.cur);
-
-		for (int f = 0; f < query->problem->plan->nfragments; f++)
-			ForgetAddresses(&query->fragments[f]);
+		pfree(kept->addresses.inputs);
+		pfree(kept->addresses.outputs);
 	}
 }
 
-/* Keeping them only saves time, so it gives way to the limit on memory. */
 static void
-KeepAddresses(RunFragment *fragment, const Addresses *addresses)
+Keep(Kept kept)
 {
-	MemoryContext context = fragment->query->context;
-	Addresses	 *kept;
-
-	if (!ChargeQuery(fragment->query->owner, SizeOfLists(addresses)))
-		return;
-	kept = MemoryContextAlloc(context, sizeof(Addresses));
-	*kept =
-		(Addresses){CopyList(addresses->inputs, context),
-					CopyList(addresses->outputs, context), addresses->changes};
-	fragment->owner = kept;
+	if (kept_lists == NULL ||
+		MemoryContextMemAllocated(kept_context, true) > MAX_KEPT_BYTES)
+		StartKeeping();
+	Forget(kept.fragment);
+	kept.addresses.inputs = KeepList(kept.addresses.inputs);
+	kept.addresses.outputs = KeepList(kept.addresses.outputs);
+	*(Kept *) hash_search(kept_lists, &kept.fragment, HASH_ENTER, NULL) = kept;
 }
 
-/* Without multicast a fragment's instances have the same, so they share one. */
-const Addresses *
-GetAddresses(RunInstance *instance)
+Addresses
+GetAddresses(const RunQuery *query, int fragment, int instance)
 {
-	RunFragment		   *fragment = instance->fragment;
-	const PlanFragment *plan = fragment->plan;
-	const LiveQuery	   *query = fragment->query->owner;
-	Addresses		   *addresses = fragment->owner;
+	static uint64		last_serial;
+	AddressList			list = {query, GetQueryStatus(query), instance};
+	const PlanFragment *plan = &list.status.problem->plan->fragments[fragment];
+	uint64				version = 0;
+	const Kept		   *kept = NULL;
+	Addresses			addresses;
 
-	if (addresses && addresses->changes == query->changes)
-		return addresses;
+	if (plan->nexchanges + plan->noutputs > 0)
+		version = GetFragmentStatus(query, fragment).wiring_version;
+	if (kept_lists)
+		kept = hash_search(kept_lists, &plan, HASH_FIND, NULL);
+	if (kept && kept->wiring_version == version)
+		return kept->addresses;
 
-	ForgetAddresses(fragment);
-	addresses = palloc(sizeof(Addresses));
-	addresses->inputs =
-		MakeList(instance, plan->exchanges, plan->nexchanges, AddSenders);
-	addresses->outputs =
-		MakeList(instance, plan->outputs, plan->noutputs, AddDestinations);
-	addresses->changes = query->changes;
-	if (!HasMulticast(plan->exchanges, plan->nexchanges) &&
-		!HasMulticast(plan->outputs, plan->noutputs))
-		KeepAddresses(fragment, addresses);
+	addresses = (Addresses){
+		MakeList(list, plan->exchanges, plan->nexchanges, AddSenders),
+		MakeList(list, plan->outputs, plan->noutputs, AddDestinations),
+		++last_serial};
+	if (!IsStreaming(&list.status) || !HasMulticast(plan))
+		Keep((Kept){plan, version, addresses});
 	return addresses;
+}
+
+void
+ForgetAddresses(const RunQuery *query)
+{
+	const QueryPlan *plan = GetQueryStatus(query).problem->plan;
+
+	for (int f = 0; kept_lists && f < plan->nfragments; f++)
+		Forget(&plan->fragments[f]);
 }

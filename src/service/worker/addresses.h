@@ -5,24 +5,20 @@
 #ifndef SCHEDULER_SERVICE_WORKER_ADDRESSES_H
 #define SCHEDULER_SERVICE_WORKER_ADDRESSES_H
 
-#include "runtime/runtime.h"
-
-/* In one lease's inputs, or its outputs.  docs/limits.md lists this. */
-#define MAX_LEASE_ADDRESSES 100000
+#include "runtime/status.h"
 
 typedef struct Addresses
 {
 	Jsonb *inputs;
 	Jsonb *outputs;
-	uint64 changes; /* LiveQuery.changes when they were made */
+	uint64 serial; /* not 0; lists with the same serial are the same */
 } Addresses;
 
 /* The result is valid until the next call. */
-extern const Addresses *GetAddresses(RunInstance *instance);
+extern Addresses GetAddresses(const RunQuery *query, int fragment,
+							  int instance);
 
-/* Frees the lists that are kept for the next lease, to make room. */
-extern void ForgetKeptAddresses(Runtime *runtime);
-
-extern pg_uuid_t RunInstanceId(const RunInstance *instance);
+/* Frees what is kept for the query's next leases.  It cannot fail. */
+extern void ForgetAddresses(const RunQuery *query);
 
 #endif

@@ -1,67 +1,55 @@
 /*
  * database.c
- *	  The service's state for one database: its runtime and its nodes.
+ *	  The databases that the service keeps state for.
  */
 #include "postgres.h"
 
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
-#include "catalog/catalog.h"
+#include "service/worker/clock.h"
 #include "service/worker/database.h"
+#include "service/worker/group.h"
 #include "service/worker/lease.h"
+#include "service/worker/node.h"
 #include "service/worker/private.h"
 #include "service/worker/query.h"
+#include "service/worker/sleep.h"
 
-dlist_head databases = DLIST_STATIC_INIT(databases);
-
-static const Options *executor_settings;
-static TimestampTz	  started_at;
+static List			 *databases;
+static const Options *node_settings;
 
 void
 InitDatabases(const Options *settings)
 {
-	executor_settings = settings;
-	started_at = GetCurrentTimestamp();
+	node_settings = settings;
 }
 
-int64
-RuntimeClock(TimestampTz now)
+static bool
+IsPrivate(const Attempt *attempt)
 {
-	static int64 latest = 0;
+	const LiveQuery *query = QueryOwner(GetAttemptStatus(attempt).query);
 
-	latest = Max(latest, (now - started_at) * 1000);
-	return latest;
-}
-
-/* Rounds up, so that a deadline has passed when its time comes. */
-TimestampTz
-WallClock(int64 time)
-{
-	return time == NEVER ? DT_NOEND
-						 : started_at + time / 1000 + (time % 1000 != 0);
+	return query->open != NULL;
 }
 
 static void
-WorkRevoked(Work *work)
+AttemptRevoked(Attempt *attempt)
 {
-	if (work->batch->fragment->query->is_private)
-		RevokeBucket(work);
+	if (IsPrivate(attempt))
+		RevokePrivateLease(attempt);
 	else
-		RevokeLease(work);
+		RevokeLease(attempt);
 }
 
 static Database *
 FindDatabase(Oid oid)
 {
-	dlist_iter iter;
+	ListCell *cell;
 
-	dlist_foreach(iter, &databases)
+	foreach(cell, databases)
 	{
-		Database *database = dlist_container(Database, link, iter.cur);
-
-		if (database->oid == oid)
-			return database;
+		if (((Database *) lfirst(cell))->oid == oid)
+			return lfirst(cell);
 	}
 	return NULL;
 }
@@ -69,9 +57,9 @@ FindDatabase(Oid oid)
 Database *
 GetDatabase(Oid oid)
 {
-	static const RuntimeHooks hooks = {.work_revoked = WorkRevoked,
-									   .query_ended = QueryEnded,
-									   .fragment_changed = FragmentChanged};
+	static const RuntimeHooks hooks = {.attempt_revoked = AttemptRevoked,
+									   .output_dropped = AttemptRevoked,
+									   .query_ended = QueryEnded};
 	Database				 *database = FindDatabase(oid);
 	MemoryContext			  context;
 	MemoryContext			  caller;
@@ -86,90 +74,15 @@ GetDatabase(Oid oid)
 	database = palloc0(sizeof(Database));
 	database->oid = oid;
 	database->context = context;
-	database->runtime = RuntimeCreate(executor_settings, &hooks, false);
-	database->topology = palloc0(sizeof(Topology));
+	database->runtime = RuntimeCreate(node_settings, &hooks, false);
 	InitQueries(database);
-	MemoryContextSwitchTo(caller);
+	InitGroups(database);
 
+	MemoryContextSwitchTo(TopMemoryContext);
+	databases = lappend(databases, database);
 	MemoryContextSetParent(context, TopMemoryContext);
-	dlist_push_tail(&databases, &database->link);
+	MemoryContextSwitchTo(caller);
 	return database;
-}
-
-void
-AdvanceDatabases(bool nodes_changed)
-{
-	int64	   now = RuntimeNow();
-	dlist_iter iter;
-
-	dlist_foreach(iter, &databases)
-	{
-		Database *database = dlist_container(Database, link, iter.cur);
-
-		if (nodes_changed)
-		{
-			database->node_stamp = 0;
-			database->version.announced++;
-		}
-		if (RuntimeNextDeadline(database->runtime) <= now)
-			RuntimeAdvance(database->runtime, now);
-	}
-}
-
-TimestampTz
-NextDatabaseDeadline(void)
-{
-	int64	   deadline = NEVER;
-	dlist_iter iter;
-
-	dlist_foreach(iter, &databases)
-	{
-		Database *database = dlist_container(Database, link, iter.cur);
-		int64	  next = RuntimeNextDeadline(database->runtime);
-
-		deadline = Min(deadline, next);
-	}
-	return WallClock(deadline);
-}
-
-/* The backend also says which of our databases have been dropped. */
-void
-AskForNodes(Database *database, StringInfo reply)
-{
-	dlist_iter iter;
-
-	PutStruct(reply, &database->version);
-	dlist_foreach(iter, &databases)
-		PutStruct(reply, &dlist_container(Database, link, iter.cur)->oid);
-}
-
-static void
-FailLiveQueries(Database *database)
-{
-	while (!dlist_is_empty(&database->runtime->queries))
-		RuntimeFailQuery(
-			dlist_head_element(RunQuery, link, &database->runtime->queries),
-			ERRCODE_UNDEFINED_OBJECT, "extension \"scheduler\" was dropped",
-			RuntimeNow());
-}
-
-/* The extension was created again, so the old node ids mean other nodes. */
-static void
-StartAfresh(Database *database)
-{
-	HASH_SEQ_STATUS scan;
-	RunNode		   *node;
-
-	FailLiveQueries(database);
-	ForgetHistory(database);
-	hash_seq_init(&scan, database->runtime->nodes);
-	while ((node = hash_seq_search(&scan)) != NULL)
-	{
-		node->work[WORK_FINISHED] = node->work[WORK_FAILED] = 0;
-		node->run_time = 0;
-		if (node->owner)
-			((NodeWorkers *) node->owner)->last_take = DT_NOEND;
-	}
 }
 
 static void
@@ -177,104 +90,67 @@ ForgetDatabase(Database *database)
 {
 	if (database == NULL || database->sessions > 0)
 		return;
-	FailLiveQueries(database);
-	dlist_delete(&database->link);
+	ForgetAllQueries(database);
+	databases = list_delete_ptr(databases, database);
 	MemoryContextDelete(database->context);
 }
 
-static int
-CompareNames(const void *a, const void *b)
+/* The first sleeper to be resumed fetches them. */
+void
+OutdateNodes(void)
 {
-	return strcmp(((const ClusterNode *) a)->name,
-				  ((const ClusterNode *) b)->name);
+	ListCell *cell;
+
+	foreach(cell, databases)
+	{
+		Database *database = lfirst(cell);
+
+		database->node_stamp = 0;
+		database->version.announced++;
+	}
+	WakeEveryone();
 }
 
-/*
- * Nodes that are in use go first, so that work can move to them.
- *
- * A node that was never passed on came with a query whose submitter had not
- * committed it.  It is given up only if "announced" says that a transaction
- * which changed nodes has ended since.
- */
-static void
-PassOnStates(Database *database, const Topology *topology, bool announced)
+/* The backend also says which of our databases have been dropped. */
+void
+AskForNodes(Database *database, StringInfo reply)
 {
-	Runtime		   *runtime = database->runtime;
-	int64			now = RuntimeNow();
-	HASH_SEQ_STATUS scan;
-	RunNode		   *node;
-	List		   *lost = NIL;
-	ListCell	   *cell;
+	Oid		 *oids = palloc(sizeof(Oid) * list_length(databases));
+	ListCell *cell;
 
-	for (NodeState state = NODE_ACTIVE; state <= NODE_DOWN; state++)
-	{
-		for (int n = 0; n < topology->nnodes; n++)
-		{
-			if (topology->nodes[n].state == state)
-				RuntimeSetNodeState(runtime, topology->nodes[n].id, state, now);
-		}
-	}
-
-	hash_seq_init(&scan, runtime->nodes);
-	while ((node = hash_seq_search(&scan)) != NULL)
-	{
-		if (FindNodeById(topology, node->id) == NO_NODE)
-		{
-			if (node->owner || announced)
-				lost = lappend(lost, node);
-		}
-		else if (node->owner == NULL)
-		{
-			node->owner =
-				MemoryContextAlloc(database->context, sizeof(NodeWorkers));
-			*(NodeWorkers *) node->owner = (NodeWorkers){.last_take = DT_NOEND};
-		}
-	}
-	foreach(cell, lost)
-		RuntimeSetNodeState(runtime, ((RunNode *) lfirst(cell))->id, NODE_DOWN,
-							now);
-}
-
-static void
-ReplaceNodes(Database *database, StringInfo request, bool announced)
-{
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "scheduler nodes", ALLOCSET_SMALL_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	Topology	 *topology = ReadTopology(request);
-	ClusterNode	 *by_name = palloc(sizeof(ClusterNode) * topology->nnodes);
-
-	MemoryContextSwitchTo(caller);
-	for (int n = 0; n < topology->nnodes; n++)
-		by_name[n] = topology->nodes[n];
-	qsort(by_name, topology->nnodes, sizeof(ClusterNode), CompareNames);
-	PassOnStates(database, topology, announced);
-
-	if (database->nodes_context)
-		MemoryContextDelete(database->nodes_context);
-	MemoryContextSetParent(context, database->context);
-	database->nodes_context = context;
-	database->topology = topology;
-	database->nodes_by_name = by_name;
+	foreach(cell, databases)
+		oids[foreach_current_index(cell)] = ((Database *) lfirst(cell))->oid;
+	PutStruct(reply, &database->version);
+	PutBlock(reply, oids, sizeof(Oid) * list_length(databases));
+	PutGroups(database, reply);
 }
 
 void
-SetNodes(Database *database, StringInfo request, StringInfo reply)
+SetNodes(Database *database, StringInfo command, StringInfo reply)
 {
-	NodesRequest *nodes = GetStruct(request, NodesRequest);
+	NodesCommand *nodes = GetStruct(command, NodesCommand);
+	int			  ndropped;
+	Oid			 *dropped = GetArray(command, Oid, &ndropped);
+	int			  ngroups;
+	GroupLimits	 *groups = GetArray(command, GroupLimits, &ngroups);
 	bool accepted = nodes->version.accepted == database->version.accepted;
-	Oid	 dropped;
 
 	PutStruct(reply, &accepted);
-	while (OidIsValid(dropped = *GetStruct(request, Oid)))
-		ForgetDatabase(FindDatabase(dropped));
+	for (int i = 0; i < ndropped; i++)
+		ForgetDatabase(FindDatabase(dropped[i]));
 	if (!accepted)
 		return;
 
+	/* If the extension was created again, the old ids mean other nodes. */
 	if (OidIsValid(database->nodes_table) &&
 		nodes->table != database->nodes_table)
-		StartAfresh(database);
-	ReplaceNodes(database, request,
+	{
+		ForgetAllQueries(database);
+		RemoveAllNodes(database);
+	}
+	for (int i = 0; i < ngroups; i++)
+		SetGroup(database, &groups[i]);
+	ReplaceNodes(database, command,
 				 nodes->version.announced != database->heeded);
 	database->heeded = nodes->version.announced;
 	database->nodes_table = nodes->table;
@@ -284,19 +160,43 @@ SetNodes(Database *database, StringInfo request, StringInfo reply)
 																: 0;
 }
 
-RunNode *
-GetNode(Database *database, const char *name)
+void
+AdvanceDatabases(void)
 {
-	ClusterNode	 key = {.name = name};
-	ClusterNode *node = NULL;
+	ListCell *cell;
 
-	if (database->topology->nnodes > 0)
-		node =
-			bsearch(&key, database->nodes_by_name, database->topology->nnodes,
-					sizeof(ClusterNode), CompareNames);
-	if (node == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("node \"%s\" does not exist", name),
-				errhint("A new node takes work once it is committed."));
-	return RuntimeFindNode(database->runtime, node->id);
+	foreach(cell, databases)
+	{
+		Database *database = lfirst(cell);
+		int64	  now = RuntimeNow();
+
+		if (RuntimeNextDeadline(database->runtime) <= now)
+			RuntimeAdvance(database->runtime, now);
+		AdmitQueries(database);
+		WakeReadyNodes(database);
+	}
+}
+
+TimestampTz
+NextDatabaseDeadline(void)
+{
+	int64	  deadline = NEVER;
+	ListCell *cell;
+
+	foreach(cell, databases)
+	{
+		int64 next = RuntimeNextDeadline(((Database *) lfirst(cell))->runtime);
+
+		deadline = Min(deadline, next);
+	}
+	return WallClock(deadline);
+}
+
+void
+TrimHistories(void)
+{
+	ListCell *cell;
+
+	foreach(cell, databases)
+		TrimHistory(lfirst(cell));
 }

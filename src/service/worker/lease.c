@@ -1,53 +1,42 @@
 /*
  * lease.c
- *	  Work that a worker holds for a limited time.
+ *	  Attempts that workers hold for a limited time.
  *
  * A lease belongs to a role rather than to a connection, so that it can be
  * taken and reported through a pooler.
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-#include "utils/timestamp.h"
-
-#include "service/worker/addresses.h"
-#include "service/worker/columns.h"
+#include "service/worker/clock.h"
 #include "service/worker/lease.h"
-
-static HTAB		   *leases;
-static pairingheap *expiries;
-static int64		last_id;
-
-/* Entered ahead of need, so that nothing can fail once work is taken. */
-static Lease *spare;
+#include "service/worker/query.h"
+#include "service/worker/quota.h"
 
 static int
 CompareExpiries(const pairingheap_node *a, const pairingheap_node *b, void *arg)
 {
-	return timestamp_cmp_internal(
-		pairingheap_const_container(Lease, link, b)->expires_at,
-		pairingheap_const_container(Lease, link, a)->expires_at);
+	return COMPARE(pairingheap_const_container(Lease, link, b)->due,
+				   pairingheap_const_container(Lease, link, a)->due);
 }
+
+static HTAB		  *leases;
+static pairingheap expiries = {.ph_compare = CompareExpiries};
+static int64	   last_id;
+static int64	   stalled; /* microseconds, since the service started */
+
+/* Entered ahead of need, so that nothing can fail once an attempt is taken. */
+static Lease *spare;
 
 void
 InitLeases(void)
 {
 	HASHCTL control = {.keysize = sizeof(int64), .entrysize = sizeof(Lease)};
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
 	leases =
 		hash_create("scheduler leases", 1024, &control, HASH_ELEM | HASH_BLOBS);
-	expiries = pairingheap_allocate(CompareExpiries, NULL);
-	MemoryContextSwitchTo(caller);
 
 	/* The clock outruns the ids, so none from before a restart comes again. */
 	last_id = Max(GetCurrentTimestamp(), 0);
-}
-
-static RunQuery *
-QueryOf(const Work *work)
-{
-	return work->batch->fragment->query;
 }
 
 static Lease *
@@ -58,157 +47,137 @@ FindLease(int64 id)
 	return lease == spare ? NULL : lease;
 }
 
+Lease *
+FindOwnLease(Database *database, const CommandHeader *caller, int64 id)
+{
+	Lease *lease = FindLease(id);
+
+	if (lease == NULL || lease->query->database != database ||
+		(lease->holder != caller->role && !caller->superuser))
+		return NULL;
+	return lease;
+}
+
 static void
 StartTerm(Lease *lease, TimestampTz now)
 {
 	lease->charged_at = now;
-	lease->expires_at = TimestampTzPlusMilliseconds(
-		now, QueryOf(lease->work)->problem->options->lease_timeout);
-	pairingheap_add(expiries, &lease->link);
+	lease->expires_at =
+		TimestampTzPlusMilliseconds(now, lease->query->options->lease_timeout);
+	lease->due = lease->expires_at - stalled;
+	pairingheap_add(&expiries, &lease->link);
 }
 
 void
-RevokeLease(Work *work)
+RevokeLease(Attempt *attempt)
 {
-	Lease *lease = work->owner;
+	Lease *lease = AttemptOwner(attempt);
 
 	if (lease == NULL)
 		return;
-	work->owner = NULL;
-	pairingheap_remove(expiries, &lease->link);
+	RuntimeSetAttemptOwner(attempt, NULL);
+	pairingheap_remove(&expiries, &lease->link);
 	hash_search(leases, &lease->id, HASH_REMOVE, NULL);
 }
 
-static void
-SendLease(StringInfo reply, const Lease *lease)
+Lease *
+TakeLease(Database *database, RunNode *node, Oid holder)
 {
-	const Work		   *work = lease->work;
-	RunInstance		   *instance = work->instance;
-	const Addresses	   *addresses = GetAddresses(instance);
-	const SplitColumns *split = WorkColumns(work);
-	const PlanScan	   *scan = WorkScan(work);
-	pg_uuid_t			instance_id = RunInstanceId(instance);
+	TimestampTz now = GetCurrentTimestamp();
+	int64		time = RuntimeClock(now);
+	Lease	   *lease;
 
-	SendCount(reply, lease->id);
-	SendUuid(reply, &QueryOf(work)->problem->options->query_id);
-	SendInteger(reply, instance->fragment->plan->id, false);
-	SendCount(reply, instance->number);
-	SendInteger(reply, scan ? scan->id : 0, scan == NULL);
-	SendShardId(reply, work);
-	SendText(reply, split ? SplitPath(split, work->position) : NULL);
-	SendCount(reply, work->attempts);
-	SendTimestamp(reply, lease->expires_at);
-	SendVarlena(reply, addresses->inputs);
-	SendVarlena(reply, addresses->outputs);
-	SendVarlena(reply, instance->fragment->plan->payload);
-	SendUuid(reply, &instance_id);
-	SendText(reply, scan ? scan->relation : NULL);
-	SendCount(reply, WorkBucket(work));
-	SendCount(reply, split ? SplitBytes(split, work->position) : UNKNOWN);
-	SendCount(reply, split ? SplitOffset(split, work->position) : UNKNOWN);
+	if (spare == NULL)
+	{
+		last_id++;
+		spare = hash_search(leases, &last_id, HASH_ENTER, NULL);
+	}
+	lease = spare;
+
+	/* Earlier takes may have made room for splits that are yet to be placed. */
+	if (RuntimeNextDeadline(database->runtime) <= time)
+		RuntimeAdvance(database->runtime, time);
+	lease->attempt = RuntimeTake(node, time);
+	if (lease->attempt == NULL)
+		return NULL;
+
+	spare = NULL;
+	RuntimeSetAttemptOwner(lease->attempt, lease);
+	lease->query = QueryOwner(GetAttemptStatus(lease->attempt).query);
+	lease->holder = holder;
+	StartTerm(lease, now);
+	return lease;
 }
 
-/* A lease that cannot be described fails its query, not the worker's call. */
+/* In nanoseconds.  For a failure, the runtime takes 0 to mean "not given". */
+static int64
+RetryAfter(const LeaseReport *report, const Options *options)
+{
+	if (report->retry_after != UNKNOWN)
+		return Max(report->retry_after * 1000, 1);
+	return report->outcome == OUTCOME_FAILED ? 0
+											 : options->retry_after * NS_PER_MS;
+}
+
+/* An output that its submitter has no room for fails the query. */
 static bool
-TrySendLease(StringInfo reply, const Lease *lease)
+ChargeOutput(LiveQuery *query, const struct varlena *output)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	int			  length = reply->len;
-	ErrorData *volatile error = NULL;
 
 	PG_TRY();
 	{
-		SendLease(reply, lease);
+		CheckRoom(query->quota, 0, VARSIZE(output));
+		ChargeQuery(query, 0, VARSIZE(output));
 	}
 	PG_CATCH();
 	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
+		FailWithCaughtError(query, caller);
 	}
 	PG_END_TRY();
-
-	if (error == NULL)
-		return true;
-	reply->len = length;
-	RuntimeFailQuery(QueryOf(lease->work), error->sqlerrcode, error->message,
-					 RuntimeNow());
-	return false;
-}
-
-/* Earlier takes may have made room for splits that are yet to be placed. */
-static Work *
-TakeWork(Runtime *runtime, RunNode *node, int64 now)
-{
-	if (RuntimeNextDeadline(runtime) <= now)
-		RuntimeAdvance(runtime, now);
-	return RuntimeTake(runtime, node, now);
-}
-
-int64
-TakeLease(Database *database, RunNode *node, Oid holder, StringInfo reply)
-{
-	for (;;)
-	{
-		TimestampTz now = GetCurrentTimestamp();
-		Lease	   *lease;
-
-		if (spare == NULL)
-		{
-			last_id++;
-			spare = hash_search(leases, &last_id, HASH_ENTER, NULL);
-		}
-		lease = spare;
-		lease->work = TakeWork(database->runtime, node, RuntimeClock(now));
-		if (lease->work == NULL)
-			return 0;
-
-		spare = NULL;
-		lease->work->owner = lease;
-		lease->holder = holder;
-		StartTerm(lease, now);
-		if (TrySendLease(reply, lease))
-			return lease->id;
-	}
-}
-
-static void
-ApplyReport(Lease *lease, const LeaseReport *given, const char *error)
-{
-	Work	   *work = lease->work;
-	TimestampTz now = GetCurrentTimestamp();
-	int64		held = Max(now - lease->charged_at, 0);
-	int64		retry_after = given->retry_after;
-	Report		report = {.outcome = given->outcome, .error = error};
-
-	if (retry_after == UNKNOWN)
-		retry_after =
-			QueryOf(work)->problem->options->retry_after * INT64CONST(1000);
-	report.retry_after = retry_after * 1000;
-	report.used =
-		(given->elapsed == UNKNOWN ? held : Min(given->elapsed, held)) * 1000;
-
-	if (given->outcome == OUTCOME_RUNNING)
-	{
-		pairingheap_remove(expiries, &lease->link);
-		StartTerm(lease, now);
-	}
-	else
-		RevokeLease(work);
-	RuntimeReport(work, &report, RuntimeClock(now));
+	return !QueryHasEnded(query->run);
 }
 
 bool
-ReportLease(Database *database, const RequestHeader *caller, int64 id,
-			const LeaseReport *report, const char *error)
+ReportLease(Lease *lease, const LeaseReport *given, const char *error,
+			const struct varlena *output)
 {
-	Lease *lease = FindLease(id);
+	Attempt	   *attempt = lease->attempt;
+	TimestampTz now = GetCurrentTimestamp();
+	int64		held = Max(now - lease->charged_at, 0);
+	int64  used = given->elapsed == UNKNOWN ? held : Min(given->elapsed, held);
+	Report report = {.outcome = given->outcome,
+					 .used = used * 1000,
+					 .retry_after = RetryAfter(given, lease->query->options),
+					 .error = error ? error : "the worker gave no reason",
+					 .output = output,
+					 .rows = UNKNOWN,
+					 .bytes = UNKNOWN};
 
-	if (lease == NULL || QueryOf(lease->work)->runtime != database->runtime ||
-		(lease->holder != caller->role && !caller->superuser))
+	if (output && !ChargeOutput(lease->query, output))
 		return false;
-	ApplyReport(lease, report, error ? error : "the worker gave no reason");
+	if (given->outcome == OUTCOME_RUNNING)
+	{
+		pairingheap_remove(&expiries, &lease->link);
+		StartTerm(lease, now);
+	}
+	else
+		RevokeLease(attempt);
+	RuntimeReport(attempt, &report, RuntimeClock(now));
 	return true;
+}
+
+bool
+ReportLostInput(Lease *lease, const pg_uuid_t *sender)
+{
+	if (lease->query->options->retry_policy != RETRY_TASK)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the inputs of lease %lld cannot be made again",
+				   (long long) lease->id),
+			errdetail("Its query's retry_policy is \"none\"."),
+			errhint("Report the lease as failed, or submit under \"task\"."));
+	return RuntimeReportLostInput(lease->attempt, sender, RuntimeNow());
 }
 
 void
@@ -218,33 +187,39 @@ ReturnLease(int64 id)
 
 	if (lease)
 	{
-		Work *work = lease->work;
+		Attempt *attempt = lease->attempt;
 
-		RevokeLease(work);
-		RuntimeReturn(work, RuntimeNow());
+		RevokeLease(attempt);
+		RuntimeReturn(attempt, RuntimeNow());
 	}
 }
 
 static Lease *
 FirstToExpire(void)
 {
-	return pairingheap_container(Lease, link, pairingheap_first(expiries));
+	return pairingheap_container(Lease, link, pairingheap_first(&expiries));
 }
 
 TimestampTz
 NextLeaseDeadline(void)
 {
-	return pairingheap_is_empty(expiries) ? DT_NOEND
-										  : FirstToExpire()->expires_at;
+	return pairingheap_is_empty(&expiries) ? DT_NOEND
+										   : FirstToExpire()->due + stalled;
 }
 
 /* The time is not charged, as the worker may have been dead for all of it. */
 void
-ExpireLeases(void)
+ExpireLeases(TimestampTz time)
 {
-	static const LeaseReport expiry = {.outcome = OUTCOME_FAILED};
-	TimestampTz				 now = GetCurrentTimestamp();
+	static const LeaseReport expiry = {.outcome = OUTCOME_FAILED,
+									   .retry_after = UNKNOWN};
 
-	while (NextLeaseDeadline() <= now)
-		ApplyReport(FirstToExpire(), &expiry, "the lease expired");
+	while (NextLeaseDeadline() <= time)
+		ReportLease(FirstToExpire(), &expiry, "the lease expired", NULL);
+}
+
+void
+ExtendLeases(int64 stall)
+{
+	stalled += stall;
 }

@@ -5,18 +5,19 @@
 #ifndef SCHEDULER_SERVICE_WORKER_PRIVATE_H
 #define SCHEDULER_SERVICE_WORKER_PRIVATE_H
 
-#include "service/worker/database.h"
+#include "service/worker/state.h"
 
-/* "open" lists the queries of one session. */
-extern void OpenPrivate(dlist_head *open, Database *database,
-						const RequestHeader *header, StringInfo request,
-						StringInfo reply);
-extern void AdvancePrivate(dlist_head *open, StringInfo request,
-						   StringInfo reply);
-extern void ClosePrivate(dlist_head *open, StringInfo request);
-extern void CloseAllPrivate(dlist_head *open);
+/* "list" has the private queries of one session. */
+extern LiveQuery *OpenPrivate(dlist_head *list, Database *database,
+							  const CommandHeader *header, StringInfo command);
+extern LiveQuery *AdvancePrivate(dlist_head *list, StringInfo command);
+extern void		  ClosePrivate(dlist_head *list, StringInfo command);
+extern void		  CloseAllPrivate(dlist_head *list);
 
-/* The runtime's hook. */
-extern void RevokeBucket(Work *work);
+/* Fills the free slots, and writes the reply to either of the first two. */
+extern void SendProgress(LiveQuery *query, StringInfo reply);
+
+/* The runtime's hook, for an attempt that was running or accepted. */
+extern void RevokePrivateLease(Attempt *attempt);
 
 #endif

@@ -1,18 +1,25 @@
 /*
  * query.c
- *	  Queries in the service: admitting, feeding and forgetting them.
+ *	  Queries in the service: submitting, feeding and forgetting them.
  */
 #include "postgres.h"
 
 #include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "catalog/catalog.h"
-#include "common/hash.h"
 #include "schedule/pipeline.h"
+#include "service/limits.h"
 #include "service/worker/addresses.h"
+#include "service/worker/clock.h"
+#include "service/worker/group.h"
+#include "service/worker/paths.h"
 #include "service/worker/query.h"
+#include "service/worker/quota.h"
+#include "service/worker/sleep.h"
+
+/* Of those added to a query.  docs/limits.md lists this. */
+#define FINISHED_SPLITS_REMEMBERED 100000
 
 /* Added splits are estimated, since measuring would visit every batch. */
 #define BATCH_OVERHEAD 2048
@@ -30,12 +37,10 @@ InitQueries(Database *database)
 
 	database->queries = hash_create("scheduler queries", 256, &control,
 									HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	dlist_init(&database->live.queries);
-	dlist_init(&database->history.queries);
-	dlist_init(&database->private_history.queries);
+	dlist_init(&database->quotas);
 }
 
-char *
+static char *
 UuidToString(const pg_uuid_t *id)
 {
 	return DatumGetCString(DirectFunctionCall1(uuid_out, PointerGetDatum(id)));
@@ -62,153 +67,143 @@ GetQuery(Database *database, const pg_uuid_t *id)
 	return query;
 }
 
-/* Adds the query to its list's totals, or with -1 takes it off them. */
-static void
-CountQuery(LiveQuery *query, int sign)
+/* A private query becomes history only when its submitter closes it. */
+void
+QueryEnded(RunQuery *run)
 {
-	query->list->count += sign;
-	query->list->splits += sign * query->splits;
-	query->list->bytes += sign * query->bytes;
+	LiveQuery *query = QueryOwner(run);
+
+	/* It may end inside RuntimeSubmit(), before it is anyone's. */
+	if (query == NULL)
+		return;
+	ForgetAddresses(run);
+	LeaveGroup(query);
+	WakeAll(&query->sleepers);
+	if (query->open == NULL)
+		MoveQuery(query, &query->quota->history);
 }
 
-/* Either list may be NULL. */
-static void
-MoveQuery(LiveQuery *query, QueryList *list)
+bool
+CancelQuery(LiveQuery *query)
 {
-	if (query->list)
-	{
-		CountQuery(query, -1);
-		dlist_delete(&query->link);
-	}
-	query->list = list;
-	if (query->list)
-	{
-		query->bytes = MemoryContextMemAllocated(query->run->context, true);
-		CountQuery(query, 1);
-		dlist_push_tail(&list->queries, &query->link);
-	}
+	if (QueryHasEnded(query->run))
+		return false;
+	RuntimeFailQuery(query->run, ERRCODE_QUERY_CANCELED, "query was canceled",
+					 RuntimeNow());
+	return true;
+}
+
+void
+FailWithCaughtError(LiveQuery *query, MemoryContext context)
+{
+	ErrorData *error;
+
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	FlushErrorState();
+	RuntimeFailQuery(query->run, error->sqlerrcode, error->message,
+					 RuntimeNow());
 }
 
 static void
 ForgetQuery(LiveQuery *query)
 {
 	MoveQuery(query, NULL);
-	MemoryContextDelete(query->run->context);
+	MemoryContextDelete(query->context);
 	hash_search(query->database->queries, &query->id, HASH_REMOVE, NULL);
 }
 
 void
-QueryEnded(RunQuery *run)
+TrimHistory(Database *database)
 {
-	LiveQuery *query = run->owner;
+	LiveQuery *query;
 
-	/* It may end inside RuntimeSubmit(), before it is anyone's. */
-	if (query && !query->pinned)
-		MoveQuery(query, &query->database->history);
+	while ((query = SurplusQuery(database)) != NULL)
+		ForgetQuery(query);
 }
 
 void
-UnpinQuery(LiveQuery *query)
+ForgetAllQueries(Database *database)
 {
-	query->pinned = false;
-	MoveQuery(query, &query->database->private_history);
-}
+	HASH_SEQ_STATUS scan;
+	LiveQuery	   *query;
 
-void
-FragmentChanged(RunFragment *fragment)
-{
-	LiveQuery *query = fragment->query->owner;
-
-	if (query)
-		query->changes++;
-}
-
-/* The latest query stays, however large, for its submitter to look at. */
-static void
-TrimHistory(QueryList *history, int max_queries)
-{
-	while (history->count > max_queries ||
-		   (history->count > 1 && history->bytes > MAX_HISTORY_BYTES))
-		ForgetQuery(dlist_head_element(LiveQuery, link, &history->queries));
-}
-
-void
-TrimHistories(void)
-{
-	dlist_iter iter;
-
-	dlist_foreach(iter, &databases)
+	hash_seq_init(&scan, database->queries);
+	while ((query = hash_seq_search(&scan)) != NULL)
 	{
-		Database *database = dlist_container(Database, link, iter.cur);
-
-		TrimHistory(&database->history, MAX_HISTORY_QUERIES);
-		TrimHistory(&database->private_history, MAX_PRIVATE_HISTORY_QUERIES);
+		RuntimeFailQuery(query->run, ERRCODE_UNDEFINED_OBJECT,
+						 "extension \"scheduler\" was dropped", RuntimeNow());
+		if (query->open == NULL)
+			ForgetQuery(query);
 	}
 }
 
-void
-ForgetHistory(Database *database)
+static QueryPlan *
+ReadItemsPlan(StringInfo command)
 {
-	TrimHistory(&database->history, 0);
-	TrimHistory(&database->private_history, 0);
+	PlanScan	  *scan = MakeScan(NULL);
+	StringInfoData copy;
+	int			   size = command->len - command->cursor;
+
+	/* The plan outlives the command. */
+	OpenMessage(&copy, memcpy(palloc(size), GetBytes(command, size), size),
+				size);
+	scan->splits = GetSplits(&copy, &scan->nsplits);
+	return MakeScanPlan(&scan, 1, PARTITIONING_SOURCE);
 }
 
-static void
-RefusePastLimit(const char *what, int64 limit)
+static Problem *
+ReadProblem(CommandKind kind, StringInfo command)
 {
-	ereport(
-		ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		errmsg("a database can have at most %lld %s", (long long) limit, what),
-		errhint("Wait for a query to end, or cancel one."));
+	Options	  *options = ReadOptions(command);
+	Topology  *topology;
+	QueryPlan *plan;
+
+	AlignReading(command);
+	topology = ReadTopology(command);
+	AlignReading(command);
+	if (kind == COMMAND_SUBMIT_PLAN)
+		plan = ParsePlan(GetBlock(command, NULL));
+	else if (kind == COMMAND_SUBMIT_ITEMS)
+		plan = ReadItemsPlan(command);
+	else
+		plan = ReadPlan(command);
+	AlignReading(command);
+	return BindPlan(plan, topology, options);
 }
 
-void
-CheckLiveSplits(int64 count)
+Applicant
+ReadApplicant(const CommandHeader *header, StringInfo command)
 {
-	if (count > MAX_LIVE_SPLITS)
-		RefusePastLimit("splits in live queries", MAX_LIVE_SPLITS);
+	Applicant	  applicant = {header->role, *GetStruct(command, GroupLimits)};
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "scheduler query", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	applicant.submission =
+		(Submission){.problem = ReadProblem(header->kind, command),
+					 .context = context,
+					 .group = pstrdup(applicant.group.name),
+					 .group_weight = applicant.group.weight,
+					 .splits_remembered = FINISHED_SPLITS_REMEMBERED};
+	MemoryContextSwitchTo(caller);
+	return applicant;
 }
 
-/* Returns the bytes that would be left. */
+/* When rows stream, a replicated scan is read anew on each node. */
 static int64
-CheckRoom(Database *database, int64 splits, int64 bytes)
-{
-	int64 allowed = MAX_LIVE_BYTES - bytes - splits * (int64) sizeof(Work);
-
-	CheckLiveSplits(database->live.splits + splits);
-	if (database->live.bytes > allowed)
-		ForgetKeptAddresses(database->runtime);
-	if (database->live.bytes > allowed)
-		RefusePastLimit("MB of memory for live queries",
-						MAX_LIVE_BYTES / (1024 * 1024));
-	return allowed - database->live.bytes;
-}
-
-bool
-ChargeQuery(LiveQuery *query, int64 bytes)
-{
-	if (bytes > 0 && bytes > MAX_LIVE_BYTES - query->database->live.bytes)
-		return false;
-	query->bytes += bytes;
-	query->list->bytes += bytes;
-	return true;
-}
-
-/* A replicated scan counts for each node that might read it. */
-static int64
-CountSplits(const Problem *problem, bool is_private)
+CountSplits(const Problem *problem)
 {
 	int64 count = 0;
 
-	if (is_private)
-		return Max(problem->fragments[0].units.count, 1);
 	for (int s = 0; s < problem->plan->nscans; s++)
 	{
 		const ScanInput		*scan = &problem->scans[s];
 		const FragmentInput *fragment =
 			&problem->fragments[scan->plan->fragment];
-		bool everywhere =
-			scan->replicated && fragment->placement != PLACE_SINGLE;
+		bool everywhere = scan->replicated &&
+						  fragment->placement != PLACE_SINGLE &&
+						  problem->options->retry_policy == RETRY_NONE;
 
 		count += (int64) scan->splits.units.count *
 				 (everywhere ? fragment->permitted->count : 1);
@@ -241,68 +236,31 @@ InstanceBytes(const Problem *problem, int64 room)
 	return count * INSTANCE_OVERHEAD;
 }
 
-static QueryPlan *
-ReadItemsPlan(StringInfo request)
+static void
+CheckQuota(Quota *quota, const Submission *submission)
 {
-	PlanScan	  *scan = MakeScan(NULL);
-	StringInfoData copy;
-	int			   size = request->len - request->cursor;
+	int64 splits = CountSplits(submission->problem);
+	int64 bytes = MemoryContextMemAllocated(submission->context, true);
+	int64 room = CheckRoom(quota, splits, bytes);
 
-	/* The plan outlives the request. */
-	OpenMessage(&copy, memcpy(palloc(size), GetBytes(request, size), size),
-				size);
-	scan->splits = GetSplits(&copy, &scan->nsplits);
-	return MakeScanPlan(&scan, 1, PARTITIONING_SOURCE);
-}
-
-static QueryPlan *
-MakePrivatePlan(const Topology *topology)
-{
-	PlanScan   **scans = palloc(sizeof(PlanScan *) * topology->nmaps);
-	Partitioning partitioning = PARTITIONING_SINGLE;
-
-	for (int m = 0; m < topology->nmaps; m++)
-	{
-		scans[m] = MakeScan(topology->maps[m]->name);
-		if (topology->maps[m]->distribution != DISTRIBUTION_REPLICATED)
-			partitioning = PARTITIONING_BUCKETED;
-	}
-	return MakeScanPlan(scans, topology->nmaps, partitioning);
-}
-
-static Problem *
-ReadProblem(RequestKind kind, StringInfo request)
-{
-	Options	  *options = ReadOptions(request);
-	Topology  *topology;
-	QueryPlan *plan;
-
-	AlignReading(request);
-	topology = ReadTopology(request);
-	AlignReading(request);
-	if (kind == REQUEST_SUBMIT_PLAN)
-		plan = ParsePlan(GetBlock(request, NULL));
-	else if (kind == REQUEST_SUBMIT_ITEMS)
-		plan = ReadItemsPlan(request);
-	else
-		plan = MakePrivatePlan(topology);
-	return BindPlan(plan, topology, options);
+	CheckLiveQueries(quota->live.count + 1);
+	CheckRoom(quota, splits, bytes + InstanceBytes(submission->problem, room));
 }
 
 /* An id can be used again by its owner, once its query has ended. */
 static void
-CheckIdIsFree(Database *database, const pg_uuid_t *id, Oid owner)
+CheckIdIsFree(Database *database, const pg_uuid_t *id, const Quota *quota)
 {
 	LiveQuery *query = FindQuery(database, id);
 
-	if (query && (query->list == &database->live || query->owner != owner))
+	if (query && (query->quota != quota || query->list == &quota->live))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("query %s already exists", UuidToString(id)));
 }
 
-/* Starts the query and gives it an entry, or else does neither. */
+/* Submits the query and gives it an entry, or else does neither. */
 static LiveQuery *
-StartQuery(Database *database, const Submission *submission)
+EnterQuery(Database *database, const Submission *submission)
 {
 	const pg_uuid_t *id = &submission->problem->options->query_id;
 	RunQuery *run = RuntimeSubmit(database->runtime, submission, RuntimeNow());
@@ -322,176 +280,141 @@ StartQuery(Database *database, const Submission *submission)
 	}
 	PG_END_TRY();
 
-	*query = (LiveQuery){.id = *id, .database = database, .run = run};
-	run->owner = query;
-	MemoryContextSetParent(submission->context, database->context);
+	*query = (LiveQuery){.id = *id,
+						 .database = database,
+						 .run = run,
+						 .plan = submission->problem->plan,
+						 .options = submission->problem->options,
+						 .context = submission->context};
+	dlist_init(&query->sleepers);
+	RuntimeSetQueryOwner(run, query);
+	MemoryContextSetParent(query->context, database->context);
 	return query;
 }
 
 LiveQuery *
-SubmitQuery(Database *database, const RequestHeader *header, StringInfo request)
+StartQuery(Database *database, const Applicant *applicant)
 {
-	Submission	  submission = {.is_private =
-									header->kind == REQUEST_OPEN_PRIVATE};
-	MemoryContext caller;
-	LiveQuery	 *query;
-	int64		  splits;
-	int64		  bytes;
-	int64		  room;
+	Submission submission = applicant->submission;
+	Quota	  *quota = GetQuota(database, applicant->owner);
+	Group	  *group = SetGroup(database, &applicant->group);
+	LiveQuery *query;
 
-	if (database->live.count >= MAX_LIVE_QUERIES)
-		RefusePastLimit("live queries", MAX_LIVE_QUERIES);
-	CheckRoom(database, 0, request->len);
+	CheckIdIsFree(database, &submission.problem->options->query_id, quota);
+	submission.queued = !applicant->jumps_queue && MustQueue(group);
+	CheckQuota(quota, &submission);
 
-	/* An error leaves the context to go with the caller's. */
-	submission.context = AllocSetContextCreate(
-		CurrentMemoryContext, "scheduler query", ALLOCSET_DEFAULT_SIZES);
-	caller = MemoryContextSwitchTo(submission.context);
-	submission.problem = ReadProblem(header->kind, request);
-	MemoryContextSwitchTo(caller);
-
-	splits = CountSplits(submission.problem, submission.is_private);
-	bytes = MemoryContextMemAllocated(submission.context, true);
-	room = CheckRoom(database, splits, bytes);
-	CheckRoom(database, splits,
-			  bytes + InstanceBytes(submission.problem, room));
-	CheckIdIsFree(database, &submission.problem->options->query_id,
-				  header->role);
-
-	query = StartQuery(database, &submission);
-	query->owner = header->role;
-	query->splits = splits;
-	query->pinned = submission.is_private;
-	MoveQuery(query, &database->live);
+	query = EnterQuery(database, &submission);
+	query->owner = applicant->owner;
+	query->quota = quota;
+	query->splits = query->all_splits = CountSplits(submission.problem);
+	MoveQuery(query, &quota->live);
+	JoinGroup(query, group, submission.queued);
 	if (QueryHasEnded(query->run))
 		QueryEnded(query->run);
 	return query;
 }
 
-static RunScan *
-GetScan(LiveQuery *query, int32 scan_id)
+/* Returns its index. */
+static int
+GetScan(const LiveQuery *query, int32 scan_id)
 {
-	RunScan *scan = RuntimeFindScan(query->run, scan_id);
-
-	if (scan == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("query %s has no scan %d", UuidToString(&query->id),
-					   scan_id));
-	return scan;
-}
-
-/* Is the path new to the set?  Its 128-bit hash stands for it. */
-static bool
-UpdatePaths(HTAB *paths, const char *path, HASHACTION action)
-{
-	Hash128 key = Murmur3(path, strlen(path));
-	bool	found;
-
-	hash_search(paths, &key, action, &found);
-	return !found;
-}
-
-/* The paths that an open scan has, kept in RunScan.owner. */
-static HTAB *
-ScanPaths(RunScan *scan)
-{
-	const SplitSet *splits = &scan->schedule->input->splits;
-	HASHCTL			control = {.keysize = sizeof(Hash128),
-							   .entrysize = sizeof(Hash128),
-							   .hcxt = scan->fragment->query->context};
-	HTAB		   *paths = scan->owner;
-
-	if (paths)
-		return paths;
-	paths = hash_create("scheduler paths", 64, &control,
-						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	for (int i = 0; i < splits->units.count; i++)
+	for (int s = 0; s < query->plan->nscans; s++)
 	{
-		const char *path = SplitPath(&splits->columns, i);
-
-		if (path)
-			UpdatePaths(paths, path, HASH_ENTER);
+		if (query->plan->scans[s]->id == scan_id)
+			return s;
 	}
-	scan->owner = paths;
-	return paths;
+	ereport(
+		ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		errmsg("query %s has no scan %d", UuidToString(&query->id), scan_id));
 }
 
 static void
-CheckScanIsOpen(LiveQuery *query, RunScan *scan, int32 scan_id)
+CheckScanIsOpen(const LiveQuery *query, int scan)
 {
-	if (scan->closed && query->run->state != QUERY_FAILED)
+	QueryStatus status = GetQueryStatus(query->run);
+
+	if (status.state != QUERY_FAILED && GetScanStatus(query->run, scan).closed)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("scan %d of query %s is closed", scan_id,
-				   UuidToString(&query->id)),
+			errmsg("scan %d of query %s is closed",
+				   query->plan->scans[scan]->id, UuidToString(&query->id)),
 			errhint(
 				"A scan takes splits if it is marked \"open\", until no_more_splits() is called."));
 	if (QueryHasEnded(query->run))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("query %s has ended", UuidToString(&query->id)),
-				query->run->error
-					? errdetail("It failed: %s.", query->run->error)
-					: 0);
+				status.error ? errdetail("It failed: %s.", status.error) : 0);
+}
+
+static PathSet *
+ScanPaths(LiveQuery *query, int scan)
+{
+	if (query->paths == NULL)
+		query->paths = MemoryContextAllocZero(
+			query->context, sizeof(PathSet *) * query->plan->nscans);
+	if (query->paths[scan] == NULL)
+		query->paths[scan] = MakePathSet(
+			query->context, &GetQueryStatus(query->run).problem->scans[scan]);
+	return query->paths[scan];
+}
+
+static int
+AddNewSplits(LiveQuery *query, int scan, InlineSplit *splits, int count)
+{
+	int	  added = 0;
+	int64 bytes = BATCH_OVERHEAD;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (AddPath(query->paths[scan], splits[i].path))
+		{
+			bytes += strlen(splits[i].path) + SPLIT_OVERHEAD;
+			splits[added++] = splits[i];
+		}
+	}
+	if (added > 0)
+	{
+		CheckRoom(query->quota, added, bytes);
+		RuntimeAddSplits(query->run, scan, splits, added, RuntimeNow());
+		ChargeQuery(query, added, bytes);
+	}
+	return added;
 }
 
 int
 AddSplits(LiveQuery *query, int32 scan_id, InlineSplit *splits, int count)
 {
-	RunScan		  *scan = GetScan(query, scan_id);
-	HTAB		  *paths;
-	volatile int   added = 0;
-	volatile int64 bytes = BATCH_OVERHEAD;
+	int			 scan = GetScan(query, scan_id);
+	PathSet		*paths;
+	volatile int added = 0;
 
-	CheckScanIsOpen(query, scan, scan_id);
-	paths = ScanPaths(scan);
+	CheckScanIsOpen(query, scan);
+	paths = ScanPaths(query, scan);
 	PG_TRY();
 	{
-		for (int i = 0; i < count; i++)
-		{
-			if (UpdatePaths(paths, splits[i].path, HASH_ENTER))
-			{
-				bytes += strlen(splits[i].path) + SPLIT_OVERHEAD;
-				splits[added++] = splits[i];
-			}
-		}
-		if (added > 0)
-		{
-			CheckRoom(query->database, added, bytes);
-			RuntimeAddSplits(scan, splits, added, RuntimeNow());
-		}
+		added = AddNewSplits(query, scan, splits, count);
 	}
 	PG_CATCH();
 	{
-		for (int i = 0; i < added; i++)
-			UpdatePaths(paths, splits[i].path, HASH_REMOVE);
+		DropNewPaths(paths);
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
-
-	CountQuery(query, -1);
-	query->splits += added;
-	query->bytes += added > 0 ? bytes + added * (int64) sizeof(Work) : 0;
-	CountQuery(query, 1);
+	KeepNewPaths(paths);
 	return added;
 }
 
 void
 CloseScan(LiveQuery *query, int32 scan_id)
 {
-	RunScan *scan = GetScan(query, scan_id);
+	int scan = GetScan(query, scan_id);
 
+	if (query->paths && query->paths[scan])
+	{
+		FreePathSet(query->paths[scan]);
+		query->paths[scan] = NULL;
+	}
 	if (!QueryHasEnded(query->run))
-		RuntimeNoMoreSplits(scan, RuntimeNow());
-	hash_destroy(scan->owner);
-	scan->owner = NULL;
-}
-
-bool
-CancelQuery(LiveQuery *query)
-{
-	if (QueryHasEnded(query->run))
-		return false;
-	RuntimeFailQuery(query->run, ERRCODE_QUERY_CANCELED, "query was canceled",
-					 RuntimeNow());
-	return true;
+		RuntimeNoMoreSplits(query->run, scan, RuntimeNow());
 }

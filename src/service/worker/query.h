@@ -1,46 +1,29 @@
 /*
  * query.h
- *	  Queries in the service: admitting, feeding and forgetting them.
+ *	  Queries in the service: submitting, feeding and forgetting them.
  */
 #ifndef SCHEDULER_SERVICE_WORKER_QUERY_H
 #define SCHEDULER_SERVICE_WORKER_QUERY_H
 
-#include "service/worker/database.h"
+#include "service/worker/state.h"
 
-/* For each database.  docs/limits.md lists these. */
-#define MAX_LIVE_QUERIES 10000
-#define MAX_LIVE_SPLITS 2000000
-#define MAX_LIVE_BYTES (INT64CONST(1024) * 1024 * 1024)
-#define MAX_HISTORY_QUERIES 1000
-#define MAX_PRIVATE_HISTORY_QUERIES 100
-#define MAX_HISTORY_BYTES (INT64CONST(256) * 1024 * 1024)
-
-/* What the service keeps in RunQuery.owner. */
-typedef struct LiveQuery
+/* A submission that has been read, and not yet started. */
+typedef struct Applicant
 {
-	pg_uuid_t  id; /* the hash key */
-	Oid		   owner;
-	Database  *database;
-	RunQuery  *run;
-	QueryList *list;
-	dlist_node link;
-	int64	   splits; /* as its list counts them, like bytes */
-	int64	   bytes;
-	uint64	   changes; /* to its fragments; outdates their addresses */
-	bool	   pinned;	/* it is private and open, so not yet history */
-} LiveQuery;
+	Oid			owner;
+	GroupLimits group;
+	bool		jumps_queue;
+	Submission	submission;
+} Applicant;
 
 extern void InitQueries(Database *database);
 
-/* Raises an error past the limit.  A backend asks too, to save sending them. */
-extern void CheckLiveSplits(int64 count);
-
-/* Counts more memory for a query, or less.  False if there is no room. */
-extern bool ChargeQuery(LiveQuery *query, int64 bytes);
-
-/* Reads a request of any of the kinds that submit. */
-extern LiveQuery *SubmitQuery(Database *database, const RequestHeader *header,
-							  StringInfo request);
+/*
+ * Reads a command of any of the kinds that submit, as far as its plan.  Until
+ * the query starts, its memory goes with the current context.
+ */
+extern Applicant ReadApplicant(const CommandHeader *header, StringInfo command);
+extern LiveQuery *StartQuery(Database *database, const Applicant *applicant);
 
 /* The first returns NULL for an unknown query, the second raises an error. */
 extern LiveQuery *FindQuery(Database *database, const pg_uuid_t *id);
@@ -54,15 +37,15 @@ extern void CloseScan(LiveQuery *query, int32 scan_id);
 /* False if it had ended already. */
 extern bool CancelQuery(LiveQuery *query);
 
-/* Lets a private query, which must have ended, become history. */
-extern void UnpinQuery(LiveQuery *query);
-extern void TrimHistories(void);
-extern void ForgetHistory(Database *database);
+/* Fails the query with the error that was just caught, and clears that. */
+extern void FailWithCaughtError(LiveQuery *query, MemoryContext context);
 
-/* The runtime's hooks. */
+/* The runtime's hook. */
 extern void QueryEnded(RunQuery *run);
-extern void FragmentChanged(RunFragment *fragment);
 
-extern char *UuidToString(const pg_uuid_t *id);
+extern void TrimHistory(Database *database);
+
+/* For when the extension is gone. */
+extern void ForgetAllQueries(Database *database);
 
 #endif

@@ -2,7 +2,7 @@
  * server.c
  *	  The service's process: moves messages, and sleeps when there are none.
  *
- * It never waits for one backend.  A request that is half sent or a reply that
+ * It never waits for one backend.  A command that is half sent or a reply that
  * is half read just stays so until that backend wakes the service again.
  *
  * The process belongs to no database, so it never holds up DROP DATABASE.
@@ -10,120 +10,124 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/latch.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "service/channel.h"
 #include "service/control.h"
+#include "service/worker/clock.h"
 #include "service/worker/database.h"
 #include "service/worker/lease.h"
-#include "service/message.h"
-#include "service/worker/query.h"
 #include "service/worker/server.h"
 #include "service/worker/session.h"
+#include "service/worker/sleep.h"
 
-typedef enum ClientState
-{
-	CLIENT_IDLE,
-	CLIENT_WAITING, /* its request has no answer yet */
-	CLIENT_READING, /* its reply is partly sent */
-	CLIENT_GONE
-} ClientState;
+/* A round of serving that takes longer has stalled the workers for the rest. */
+#define USUAL_ROUND_USECS 50000
 
-typedef struct Client
+/* The service's end of a backend's channel. */
+typedef struct Peer
 {
 	dlist_node	   link;
-	MemoryContext  context; /* holds the client and its session */
-	ClientState	   state;
+	MemoryContext  context; /* holds the peer and its session */
 	dsm_segment	  *segment;
 	Channel		  *channel;
-	shm_mq_handle *requests;
+	shm_mq_handle *commands;
 	shm_mq_handle *replies;
-	uint32		   requests_read;
+	uint32		   commands_read;
 	uint32		   replies_written;
+	bool		   rings;	 /* it is of our version, and so rings its bell */
+	bool		   replying; /* its reply is partly sent */
+	bool		   gone;
 	StringInfoData reply;
 	Session		  *session;
-} Client;
+} Peer;
 
-static dlist_head clients = DLIST_STATIC_INIT(clients);
+/* A peer is looked at in every round, unless it waits for its bell. */
+static dlist_head busy_peers = DLIST_STATIC_INIT(busy_peers);
+static dlist_head quiet_peers[BELLS];
 
 static void
-AddClient(dsm_segment *segment)
+AddPeer(dsm_segment *segment)
 {
 	MemoryContext context = AllocSetContextCreate(
-		TopMemoryContext, "scheduler client", ALLOCSET_DEFAULT_SIZES);
+		TopMemoryContext, "scheduler peer", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Client		 *client = palloc0(sizeof(Client));
+	Peer		 *peer = palloc0(sizeof(Peer));
 	Channel		 *channel = dsm_segment_address(segment);
 
-	client->context = context;
-	client->segment = segment;
-	client->channel = channel;
-	client->session = OpenSession(channel->database);
-	initStringInfo(&client->reply);
+	peer->context = context;
+	peer->segment = segment;
+	peer->channel = channel;
+	peer->session = OpenSession(channel->database, peer);
+	initStringInfo(&peer->reply);
 
+	channel->version = ProtocolVersion;
 	shm_mq_set_sender(ReplyQueue(channel), MyProc);
-	client->replies = shm_mq_attach(ReplyQueue(channel), segment, NULL);
-	shm_mq_set_receiver(RequestQueue(channel), MyProc);
-	client->requests = shm_mq_attach(RequestQueue(channel), segment, NULL);
+	peer->replies = shm_mq_attach(ReplyQueue(channel), segment, NULL);
+	shm_mq_set_receiver(CommandQueue(channel), MyProc);
+	peer->commands = shm_mq_attach(CommandQueue(channel), segment, NULL);
 
-	dlist_push_tail(&clients, &client->link);
+	dlist_push_tail(&busy_peers, &peer->link);
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-RemoveClient(Client *client)
+RemovePeer(Peer *peer)
 {
-	uint32 replies_read = pg_atomic_read_u32(&client->channel->replies_read);
+	uint32 replies_read = pg_atomic_read_u32(&peer->channel->replies_read);
 
-	CloseSession(client->session, replies_read != client->replies_written);
-	dlist_delete(&client->link);
-	dsm_detach(client->segment);
-	MemoryContextDelete(client->context);
-
-	/* What it held may be what another is waiting for. */
-	SetLatch(MyLatch);
+	CloseSession(peer->session, replies_read != peer->replies_written);
+	dlist_delete(&peer->link);
+	dsm_detach(peer->segment);
+	MemoryContextDelete(peer->context);
 }
 
 static void
-SendReply(Client *client)
+MovePeer(Peer *peer, dlist_head *list)
 {
-	switch (shm_mq_send(client->replies, client->reply.len, client->reply.data,
-						true, true))
+	dlist_delete(&peer->link);
+	dlist_push_tail(list, &peer->link);
+}
+
+static void
+AnswerBells(void)
+{
+	for (uint64 rung = RungBells(); rung != 0; rung &= rung - 1)
 	{
-		case SHM_MQ_SUCCESS:
-			client->state = CLIENT_IDLE;
-			break;
-		case SHM_MQ_WOULD_BLOCK:
-			client->state = CLIENT_READING;
-			break;
-		case SHM_MQ_DETACHED:
-			client->state = CLIENT_GONE;
-			break;
+		dlist_head *peers = &quiet_peers[pg_rightmost_one_pos64(rung)];
+
+		while (!dlist_is_empty(peers))
+			MovePeer(dlist_head_element(Peer, link, peers), &busy_peers);
 	}
 }
 
 static void
-FollowAnswer(Client *client, Answer answer)
+ContinueReply(Peer *peer)
 {
-	if (answer == ANSWER_LATER)
-		client->state = CLIENT_WAITING;
-	else if (answer == ANSWER_READY)
-	{
-		client->replies_written++;
-		SendReply(client);
-	}
+	shm_mq_result result = shm_mq_send(peer->replies, peer->reply.len,
+									   peer->reply.data, true, true);
+
+	peer->replying = result == SHM_MQ_WOULD_BLOCK;
+	peer->gone = result == SHM_MQ_DETACHED;
 }
 
-/* A request that does not fit in memory costs its sender the connection. */
+static void
+SendReply(Peer *peer)
+{
+	peer->replies_written++;
+	ContinueReply(peer);
+}
+
+/* A command that does not fit in memory costs its sender the channel. */
 static shm_mq_result
-ReceiveRequest(Client *client, StringInfo request)
+ReceiveCommand(Peer *peer, StringInfo command)
 {
 	MemoryContext		   caller = CurrentMemoryContext;
 	volatile shm_mq_result result = SHM_MQ_DETACHED;
@@ -133,8 +137,8 @@ ReceiveRequest(Client *client, StringInfo request)
 		Size  size = 0;
 		void *data = NULL;
 
-		result = shm_mq_receive(client->requests, &size, &data, true);
-		OpenMessage(request, data, size);
+		result = shm_mq_receive(peer->commands, &size, &data, true);
+		OpenMessage(command, data, size);
 	}
 	PG_CATCH();
 	{
@@ -147,80 +151,107 @@ ReceiveRequest(Client *client, StringInfo request)
 }
 
 static bool
-HasKnocked(Client *client)
+HasKnocked(Peer *peer)
 {
-	return pg_atomic_read_u32(&client->channel->knocks) !=
-		   client->requests_read;
+	return pg_atomic_read_u32(&peer->channel->knocks) != peer->commands_read;
 }
 
-/* Handles at most one request, so that no client can keep the others out. */
+/* Handles at most one command, so that no peer can keep the others out. */
 static void
-ServeClient(Client *client)
+ServePeer(Peer *peer)
 {
-	StringInfoData request;
+	StringInfoData command;
 	shm_mq_result  result;
 
-	if (client->state == CLIENT_READING)
-		SendReply(client);
-	if (client->state == CLIENT_READING || client->state == CLIENT_GONE ||
-		!HasKnocked(client))
+	if (peer->replying)
+		ContinueReply(peer);
+	if (peer->replying || peer->gone || !HasKnocked(peer))
 		return;
 
-	result = ReceiveRequest(client, &request);
-	if (result == SHM_MQ_DETACHED)
-		client->state = CLIENT_GONE;
-	else if (result == SHM_MQ_SUCCESS)
+	result = ReceiveCommand(peer, &command);
+	peer->gone = result == SHM_MQ_DETACHED;
+	if (result != SHM_MQ_SUCCESS)
+		return;
+	peer->commands_read++;
+	peer->rings = HasOurVersion(&command);
+	if (HandleCommand(peer->session, &command, &peer->reply))
+		SendReply(peer);
+	if (HasKnocked(peer))
+		SetLatch(MyLatch);
+}
+
+/* Puts a peer that has been served where it belongs. */
+static void
+FilePeer(Peer *peer)
+{
+	if (peer->gone)
+		RemovePeer(peer);
+	else if (peer->rings && !peer->replying && !HasKnocked(peer))
+		MovePeer(peer, &quiet_peers[BellOfChannel(peer->segment)]);
+}
+
+static void
+ServePeers(void)
+{
+	dsm_segment		  *arrival = AcceptChannel();
+	dlist_mutable_iter iter;
+
+	if (arrival)
+		AddPeer(arrival);
+	AnswerBells();
+	dlist_foreach_modify(iter, &busy_peers)
 	{
-		client->requests_read++;
-		FollowAnswer(client,
-					 HandleRequest(client->session, &request, &client->reply));
-		if (HasKnocked(client))
-			SetLatch(MyLatch);
+		Peer *peer = dlist_container(Peer, link, iter.cur);
+
+		ServePeer(peer);
+		FilePeer(peer);
 	}
 }
 
+/* One sleeper's take can make work for the next, so this advances between. */
 static void
-ResumeClient(Client *client)
+ResumeSleepers(TimestampTz now)
 {
-	Answer answer = ResumeRequest(client->session, &client->reply);
+	for (;;)
+	{
+		Sleeper *sleeper;
+		Peer	*peer;
 
-	/* A take can make room for splits, which wakes another node's workers. */
-	if (answer == ANSWER_READY)
-		SetLatch(MyLatch);
-	FollowAnswer(client, answer);
+		CHECK_FOR_INTERRUPTS();
+		AdvanceDatabases();
+		sleeper = NextWoken(now);
+		if (sleeper == NULL)
+			return;
+		peer = sleeper->owner;
+		if (ResumeCommand(peer->session, &peer->reply))
+		{
+			SendReply(peer);
+			MovePeer(peer, &busy_peers);
+			FilePeer(peer);
+		}
+	}
 }
 
 /* Does all that can be done now.  Returns when to come back at the latest. */
 static TimestampTz
 ServeAll(void)
 {
-	TimestampTz		   deadline = DT_NOEND;
-	dsm_segment		  *arrival = AcceptChannel();
-	dlist_mutable_iter iter;
+	TimestampTz start = GetCurrentTimestamp();
+	TimestampTz deadline;
+	int64		stall;
 
-	if (arrival)
-		AddClient(arrival);
-	AdvanceDatabases(NodeChangeWasAnnounced());
-	ExpireLeases();
-
-	dlist_foreach_modify(iter, &clients)
-		ServeClient(dlist_container(Client, link, iter.cur));
-
-	dlist_foreach_modify(iter, &clients)
-	{
-		Client *client = dlist_container(Client, link, iter.cur);
-
-		if (client->state == CLIENT_WAITING)
-			ResumeClient(client);
-		if (client->state == CLIENT_WAITING)
-			deadline = Min(deadline, RequestDeadline(client->session));
-		else if (client->state == CLIENT_GONE)
-			RemoveClient(client);
-	}
+	if (NodeChangeWasAnnounced())
+		OutdateNodes();
+	ServePeers();
+	ExpireLeases(start);
+	ResumeSleepers(start);
 
 	/* Only now, when those who waited for a query have seen how it ended. */
 	TrimHistories();
-	deadline = Min(deadline, NextLeaseDeadline());
+
+	stall = GetCurrentTimestamp() - start - USUAL_ROUND_USECS;
+	ExtendLeases(Max(stall, 0));
+	deadline = Min(NextSleeperDeadline(), NextLeaseDeadline());
 	return Min(deadline, NextDatabaseDeadline());
 }
 
@@ -248,7 +279,7 @@ RunService(const Options *settings)
 	MemoryContext scratch = AllocSetContextCreate(
 		TopMemoryContext, "scheduler service", ALLOCSET_DEFAULT_SIZES);
 
-	/* A cancel would hit whichever request happened to be running. */
+	/* A cancel would hit whichever command happened to be running. */
 	pqsignal(SIGINT, SIG_IGN);
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
@@ -258,6 +289,7 @@ RunService(const Options *settings)
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	if (!ClaimService())
 		return;
+	StartClock();
 	InitDatabases(settings);
 	InitLeases();
 

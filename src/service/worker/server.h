@@ -7,7 +7,7 @@
 
 #include "model/options.h"
 
-/* "settings" size the nodes' executors, which all queries share. */
+/* "settings" say how nodes share their time, which is the same for all. */
 extern void RunService(const Options *settings);
 
 #endif

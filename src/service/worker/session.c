@@ -1,17 +1,19 @@
 /*
  * session.c
- *	  What the service does for one connected backend: answers its requests.
+ *	  What the service does for one connected backend: answers its commands.
+ *
+ * The functions that return a bool say whether the reply is ready.
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-#include "utils/timestamp.h"
-
-#include "service/worker/lease.h"
+#include "service/worker/clock.h"
+#include "service/worker/database.h"
 #include "service/worker/listing.h"
+#include "service/worker/node.h"
 #include "service/worker/private.h"
 #include "service/worker/query.h"
 #include "service/worker/session.h"
+#include "service/worker/sleep.h"
 
 /* A take returns fewer leases than it was asked for, rather than pass this. */
 #define MAX_TAKE_BYTES (64 * 1024 * 1024)
@@ -19,65 +21,67 @@
 struct Session
 {
 	Oid		   database_oid;
-	Database  *database; /* NULL until the first request */
+	Database  *database; /* NULL until the first command */
 	dlist_head private_queries;
+	uint64	   kept_inputs; /* see SendLease() */
 
-	/* The current request, as far as one that waits needs it. */
-	RequestHeader header;
-	TimestampTz	  deadline;
-	pg_uuid_t	  query_id;
-	RunNode		 *node;
-	int			  max_leases;
-	bool		  idle; /* counted among the node's idle workers */
+	/* The current command, as far as one that waits needs it. */
+	CommandHeader  header;
+	TimestampTz	   deadline;
+	pg_uuid_t	   query_id;
+	StringInfoData node_name;
+	int			   max_leases;
+	Sleeper		   sleeper;
 
-	StringInfoData taken; /* ids of the leases in the latest reply */
+	/* What to undo if its reply is never read. */
+	StringInfoData taken;	  /* lease ids */
+	bool		   submitted; /* the query of query_id */
 };
 
 Session *
-OpenSession(Oid database)
+OpenSession(Oid database, void *owner)
 {
 	Session *session = palloc0(sizeof(Session));
 
 	session->database_oid = database;
+	session->sleeper.owner = owner;
 	dlist_init(&session->private_queries);
+	initStringInfo(&session->node_name);
 	initStringInfo(&session->taken);
 	return session;
 }
 
 static void
-SetIdle(Session *session, bool idle)
-{
-	if (session->idle != idle)
-		((NodeWorkers *) session->node->owner)->idle += idle ? 1 : -1;
-	session->idle = idle;
-}
-
-/* In reverse, so that each goes back in front of those taken after it. */
-static void
-ReturnTaken(Session *session)
+UndoCommand(Session *session)
 {
 	const int64 *ids = (int64 *) session->taken.data;
+	LiveQuery	*query = session->submitted
+							 ? FindQuery(session->database, &session->query_id)
+							 : NULL;
 
+	/* In reverse, so that each goes back in front of those taken after it. */
 	for (int i = session->taken.len / sizeof(int64); i > 0; i--)
 		ReturnLease(ids[i - 1]);
 	resetStringInfo(&session->taken);
+	session->kept_inputs = 0;
+
+	if (query)
+		CancelQuery(query);
+	session->submitted = false;
 }
 
 void
 CloseSession(Session *session, bool reply_lost)
 {
-	SetIdle(session, false);
+	/* If it was woken to take work, another must go in its place. */
+	if (session->sleeper.woken)
+		WakeEveryone();
+	StopSleeping(&session->sleeper);
 	if (reply_lost)
-		ReturnTaken(session);
+		UndoCommand(session);
 	CloseAllPrivate(&session->private_queries);
 	if (session->database)
 		session->database->sessions--;
-}
-
-TimestampTz
-RequestDeadline(const Session *session)
-{
-	return session->deadline;
 }
 
 static void
@@ -87,19 +91,29 @@ BeginReply(StringInfo reply, ReplyStatus status)
 	PutStruct(reply, &status);
 }
 
-static Answer
+static bool
 NeedNodes(Session *session, StringInfo reply)
 {
 	BeginReply(reply, REPLY_NEED_NODES);
 	AskForNodes(session->database, reply);
-	return ANSWER_READY;
+	return true;
+}
+
+/* False if it is too late. */
+static bool
+Sleep(Session *session, dlist_head *sleepers)
+{
+	if (GetCurrentTimestamp() >= session->deadline)
+		return false;
+	StartSleeping(&session->sleeper, sleepers, session->deadline);
+	return true;
 }
 
 /* If not, the reply asks the backend whether the role may after all. */
 static bool
 MayUse(const Session *session, const LiveQuery *query, StringInfo reply)
 {
-	const RequestHeader *header = &session->header;
+	const CommandHeader *header = &session->header;
 
 	if (header->superuser || query->owner == header->role ||
 		query->owner == header->acts_for)
@@ -109,102 +123,129 @@ MayUse(const Session *session, const LiveQuery *query, StringInfo reply)
 	return false;
 }
 
-static Answer
-ContinueTake(Session *session, StringInfo reply)
+static void
+HandleSubmit(Session *session, StringInfo command)
 {
-	int count = 0;
+	Applicant applicant = ReadApplicant(&session->header, command);
 
-	for (; count < session->max_leases && reply->len < MAX_TAKE_BYTES; count++)
-	{
-		int64 id;
-
-		enlargeStringInfo(&session->taken, sizeof(id));
-		id = TakeLease(session->database, session->node, session->header.role,
-					   reply);
-		if (id == 0)
-			break;
-		PutStruct(&session->taken, &id);
-	}
-	return count > 0 || GetCurrentTimestamp() >= session->deadline
-			   ? ANSWER_READY
-			   : ANSWER_LATER;
+	session->query_id = StartQuery(session->database, &applicant)->id;
+	session->submitted = true;
 }
 
-static Answer
-HandleTake(Session *session, StringInfo request, StringInfo reply)
+static bool
+ContinueTake(Session *session, RunNode *node, StringInfo reply)
 {
-	const TakeRequest *take = GetStruct(request, TakeRequest);
+	LiveNode *live = NodeOwner(node);
+	int		  count = 0;
 
-	session->node = GetNode(session->database, GetString(request));
+	while (count < session->max_leases && reply->len < MAX_TAKE_BYTES)
+	{
+		Lease *lease;
+
+		enlargeStringInfo(&session->taken, sizeof(int64));
+		lease = TakeLease(session->database, node, session->header.role);
+		if (lease == NULL)
+			return count > 0 || !Sleep(session, &live->sleepers);
+		PutStruct(&session->taken, &lease->id);
+		count += SendLease(reply, lease, &session->kept_inputs);
+	}
+
+	/* There may be more. */
+	WakeFirst(&live->sleepers);
+	return true;
+}
+
+static bool
+HandleTake(Session *session, StringInfo command, StringInfo reply)
+{
+	const TakeCommand *take = GetStruct(command, TakeCommand);
+	const char		  *name = GetString(command);
+	RunNode			  *node = GetNode(session->database, name);
+
+	resetStringInfo(&session->node_name);
+	appendStringInfoString(&session->node_name, name);
 	session->max_leases = take->max_leases;
 	session->deadline = take->deadline;
-	((NodeWorkers *) session->node->owner)->last_take = GetCurrentTimestamp();
-	return ContinueTake(session, reply);
+	((LiveNode *) NodeOwner(node))->last_take = GetCurrentTimestamp();
+	return ContinueTake(session, node, reply);
 }
 
 static void
-HandleReport(Session *session, StringInfo request, StringInfo reply)
+HandleReport(Session *session, StringInfo command, StringInfo reply)
 {
-	const LeaseReport *report = GetStruct(request, LeaseReport);
-	const char		  *error = GetString(request);
-	Size			   size;
-	const int64		  *ids = GetBlock(request, &size);
-	int				   count = size / sizeof(int64);
-	bool			  *accepted = palloc(sizeof(bool) * count);
+	const LeaseReport	 *report = GetStruct(command, LeaseReport);
+	const char			 *error = GetString(command);
+	const struct varlena *output = GetBlock(command, NULL);
+	int					  count;
+	const int64			 *ids = GetArray(command, int64, &count);
+	bool				 *accepted = palloc(sizeof(bool) * count);
 
 	for (int i = 0; i < count; i++)
-		accepted[i] = ReportLease(session->database, &session->header, ids[i],
-								  report, error);
+	{
+		Lease *lease =
+			FindOwnLease(session->database, &session->header, ids[i]);
+
+		accepted[i] = lease && ReportLease(lease, report, error, output);
+	}
 	PutBytes(reply, accepted, sizeof(bool) * count);
 }
 
-static Answer
-ContinueWait(Session *session, StringInfo reply)
+static void
+HandleLostInput(Session *session, StringInfo command, StringInfo reply)
 {
-	const RunQuery *run = GetQuery(session->database, &session->query_id)->run;
+	const LostInputCommand *lost = GetStruct(command, LostInputCommand);
+	Lease				   *lease =
+		FindOwnLease(session->database, &session->header, lost->lease_id);
+	bool accepted = lease && ReportLostInput(lease, &lost->sender);
 
-	if (!QueryHasEnded(run) && GetCurrentTimestamp() < session->deadline)
-		return ANSWER_LATER;
-	PutString(reply, QueryStateNames[run->state]);
-	return ANSWER_READY;
+	PutStruct(reply, &accepted);
 }
 
-static Answer
-HandleQueryRequest(Session *session, StringInfo request, StringInfo reply)
+static bool
+ContinueWait(Session *session, LiveQuery *query, StringInfo reply)
 {
-	const QueryRequest *about = GetStruct(request, QueryRequest);
+	if (!QueryHasEnded(query->run) && Sleep(session, &query->sleepers))
+		return false;
+	PutString(reply, QueryStateNames[GetQueryStatus(query->run).state]);
+	return true;
+}
+
+static bool
+HandleQueryCommand(Session *session, StringInfo command, StringInfo reply)
+{
+	const QueryCommand *about = GetStruct(command, QueryCommand);
 	LiveQuery		   *query = GetQuery(session->database, &about->query_id);
 	int64				result = 0;
 
 	if (!MayUse(session, query, reply))
-		return ANSWER_READY;
+		return true;
 
-	if (session->header.kind == REQUEST_WAIT)
+	if (session->header.kind == COMMAND_WAIT)
 	{
 		session->query_id = about->query_id;
 		session->deadline = about->deadline;
-		return ContinueWait(session, reply);
+		return ContinueWait(session, query, reply);
 	}
-	if (session->header.kind == REQUEST_ADD_SPLITS)
+	if (session->header.kind == COMMAND_ADD_SPLITS)
 	{
 		int			 count;
-		InlineSplit *splits = GetSplits(request, &count);
+		InlineSplit *splits = GetSplits(command, &count);
 
 		result = AddSplits(query, about->scan_id, splits, count);
 	}
-	else if (session->header.kind == REQUEST_NO_MORE_SPLITS)
+	else if (session->header.kind == COMMAND_NO_MORE_SPLITS)
 		CloseScan(query, about->scan_id);
 	else
 		result = CancelQuery(query);
 	PutStruct(reply, &result);
-	return ANSWER_READY;
+	return true;
 }
 
 /* A query that was forgotten while a view was being read just has no rows. */
 static void
-HandleList(Session *session, StringInfo request, StringInfo reply)
+HandleList(Session *session, StringInfo command, StringInfo reply)
 {
-	const ListRequest *list = GetStruct(request, ListRequest);
+	const ListCommand *list = GetStruct(command, ListCommand);
 	const LiveQuery	  *query = NULL;
 
 	if (list->listing >= LIST_FRAGMENTS)
@@ -214,94 +255,134 @@ HandleList(Session *session, StringInfo request, StringInfo reply)
 }
 
 static bool
-NodesAreCurrent(const Session *session)
+ContinueAdvance(Session *session, LiveQuery *query, StringInfo reply)
 {
-	const RequestHeader *header = &session->header;
-
-	return header->nodes_sent ||
-		   (header->node_stamp != 0 &&
-			header->node_stamp == session->database->node_stamp);
+	if (query->queued)
+	{
+		session->query_id = query->id;
+		StartSleeping(&session->sleeper, &query->sleepers, DT_NOEND);
+		return false;
+	}
+	SendProgress(query, reply);
+	return true;
 }
 
-static Answer
-Dispatch(Session *session, StringInfo request, StringInfo reply)
+static bool
+NodesAreCurrent(const Session *session)
 {
-	Database *database;
+	const CommandHeader *header = &session->header;
+	uint64				 stamp = session->database->node_stamp;
 
-	session->header = *GetStruct(request, RequestHeader);
+	if (header->nodes_sent || header->kind == COMMAND_SET_NODES ||
+		header->kind == COMMAND_CLOSE_PRIVATE)
+		return true;
+	return stamp != 0 && (header->nodes_locked || header->node_stamp == stamp);
+}
+
+static bool
+Dispatch(Session *session, StringInfo command, StringInfo reply)
+{
+	dlist_head *private_queries = &session->private_queries;
+
+	switch (session->header.kind)
+	{
+		case COMMAND_SET_NODES:
+			SetNodes(session->database, command, reply);
+			break;
+		case COMMAND_NOTE_STAMP:
+			return false;
+		case COMMAND_SUBMIT_PLAN:
+		case COMMAND_SUBMIT_ITEMS:
+			HandleSubmit(session, command);
+			break;
+		case COMMAND_ADD_SPLITS:
+		case COMMAND_NO_MORE_SPLITS:
+		case COMMAND_CANCEL:
+		case COMMAND_WAIT:
+			return HandleQueryCommand(session, command, reply);
+		case COMMAND_TAKE:
+			return HandleTake(session, command, reply);
+		case COMMAND_REPORT:
+			HandleReport(session, command, reply);
+			break;
+		case COMMAND_REPORT_LOST_INPUT:
+			HandleLostInput(session, command, reply);
+			break;
+		case COMMAND_LIST:
+			HandleList(session, command, reply);
+			break;
+		case COMMAND_OPEN_PRIVATE:
+			SendProgress(OpenPrivate(private_queries, session->database,
+									 &session->header, command),
+						 reply);
+			break;
+		case COMMAND_ADVANCE_PRIVATE:
+			return ContinueAdvance(
+				session, AdvancePrivate(private_queries, command), reply);
+		case COMMAND_CLOSE_PRIVATE:
+			ClosePrivate(private_queries, command);
+			break;
+	}
+	return true;
+}
+
+static bool
+Start(Session *session, StringInfo command, StringInfo reply)
+{
+	resetStringInfo(&session->taken);
+	session->submitted = false;
+	if (!HasOurVersion(command))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"this session runs an older version of the scheduler library than the service"),
+			errhint("Reconnect."));
+
+	session->header = *GetStruct(command, CommandHeader);
 	if (session->database == NULL)
 	{
 		session->database = GetDatabase(session->database_oid);
 		session->database->sessions++;
 	}
-	database = session->database;
-	if (!NodesAreCurrent(session))
-		return NeedNodes(session, reply);
-
-	switch (session->header.kind)
-	{
-		case REQUEST_SET_NODES:
-			SetNodes(database, request, reply);
-			break;
-		case REQUEST_SUBMIT_PLAN:
-		case REQUEST_SUBMIT_ITEMS:
-			SubmitQuery(database, &session->header, request);
-			break;
-		case REQUEST_ADD_SPLITS:
-		case REQUEST_NO_MORE_SPLITS:
-		case REQUEST_CANCEL:
-		case REQUEST_WAIT:
-			return HandleQueryRequest(session, request, reply);
-		case REQUEST_TAKE:
-			return HandleTake(session, request, reply);
-		case REQUEST_REPORT:
-			HandleReport(session, request, reply);
-			break;
-		case REQUEST_LIST:
-			HandleList(session, request, reply);
-			break;
-		case REQUEST_OPEN_PRIVATE:
-			OpenPrivate(&session->private_queries, database, &session->header,
-						request, reply);
-			break;
-		case REQUEST_ADVANCE_PRIVATE:
-			AdvancePrivate(&session->private_queries, request, reply);
-			break;
-		case REQUEST_CLOSE_PRIVATE:
-			ClosePrivate(&session->private_queries, request);
-			break;
-	}
-	return ANSWER_READY;
+	return NodesAreCurrent(session) ? Dispatch(session, command, reply)
+									: NeedNodes(session, reply);
 }
 
-/* One sleeper is enough to fetch the nodes after a change is announced. */
-static Answer
+static bool
 Continue(Session *session, StringInfo reply)
 {
-	Database *database = session->database;
+	Database  *database = session->database;
+	LiveQuery *query;
 
+	/* One sleeper is enough to fetch the nodes after a change is announced. */
 	if (database->node_stamp == 0 &&
 		database->asked != database->version.announced)
 	{
 		database->asked = database->version.announced;
 		return NeedNodes(session, reply);
 	}
-	return session->header.kind == REQUEST_TAKE ? ContinueTake(session, reply)
-												: ContinueWait(session, reply);
+
+	if (session->header.kind == COMMAND_TAKE)
+		return ContinueTake(session, GetNode(database, session->node_name.data),
+							reply);
+	query = GetQuery(database, &session->query_id);
+	return session->header.kind == COMMAND_WAIT
+			   ? ContinueWait(session, query, reply)
+			   : ContinueAdvance(session, query, reply);
 }
 
-/* Answers a new request, or with NULL the one that waits. */
-static Answer
-Respond(Session *session, StringInfo request, StringInfo reply)
+/* Answers a new command, or with NULL the one that waits. */
+static bool
+Respond(Session *session, StringInfo command, StringInfo reply)
 {
-	MemoryContext	caller = CurrentMemoryContext;
-	volatile Answer answer = ANSWER_READY;
+	MemoryContext caller = CurrentMemoryContext;
+	volatile bool ready = true;
 
 	PG_TRY();
 	{
 		BeginReply(reply, REPLY_DONE);
-		answer = request ? Dispatch(session, request, reply)
-						 : Continue(session, reply);
+		ready =
+			command ? Start(session, command, reply) : Continue(session, reply);
 	}
 	PG_CATCH();
 	{
@@ -310,26 +391,40 @@ Respond(Session *session, StringInfo request, StringInfo reply)
 		MemoryContextSwitchTo(caller);
 		error = CopyErrorData();
 		FlushErrorState();
-		ReturnTaken(session);
+		UndoCommand(session);
 		BeginReply(reply, REPLY_ERROR);
 		PutError(reply, error);
 	}
 	PG_END_TRY();
-
-	SetIdle(session,
-			answer == ANSWER_LATER && session->header.kind == REQUEST_TAKE);
-	return session->header.kind == REQUEST_CLOSE_PRIVATE ? ANSWER_NONE : answer;
+	return ready && session->header.kind != COMMAND_CLOSE_PRIVATE;
 }
 
-Answer
-HandleRequest(Session *session, StringInfo request, StringInfo reply)
+/*
+ * A sleeper has seen a commit, which may be news to the service.  Its note must
+ * leave its command alone, as that may just have been answered.
+ */
+static void
+NoteStamp(Session *session, uint64 stamp)
 {
-	resetStringInfo(&session->taken);
-	return Respond(session, request, reply);
+	if (session->database && stamp != session->database->node_stamp)
+		OutdateNodes();
 }
 
-Answer
-ResumeRequest(Session *session, StringInfo reply)
+bool
+HandleCommand(Session *session, StringInfo command, StringInfo reply)
+{
+	const CommandHeader *header = (CommandHeader *) command->data;
+
+	if (HasOurVersion(command) && header->kind == COMMAND_NOTE_STAMP)
+	{
+		NoteStamp(session, header->node_stamp);
+		return false;
+	}
+	return Respond(session, command, reply);
+}
+
+bool
+ResumeCommand(Session *session, StringInfo reply)
 {
 	return Respond(session, NULL, reply);
 }

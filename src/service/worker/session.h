@@ -5,27 +5,20 @@
 #ifndef SCHEDULER_SERVICE_WORKER_SESSION_H
 #define SCHEDULER_SERVICE_WORKER_SESSION_H
 
-#include "datatype/timestamp.h"
 #include "lib/stringinfo.h"
 
 typedef struct Session Session;
 
-typedef enum Answer
-{
-	ANSWER_NONE,  /* the request has no reply */
-	ANSWER_READY, /* the reply is written */
-	ANSWER_LATER  /* try ResumeRequest when something has happened */
-} Answer;
-
-extern Session *OpenSession(Oid database);
+/* "owner" becomes that of its Sleeper. */
+extern Session *OpenSession(Oid database, void *owner);
 extern void		CloseSession(Session *session, bool reply_lost);
 
-/* These turn an error into a reply. */
-extern Answer HandleRequest(Session *session, StringInfo request,
-							StringInfo reply);
-extern Answer ResumeRequest(Session *session, StringInfo reply);
-
-/* When a request that was answered ANSWER_LATER stops waiting. */
-extern TimestampTz RequestDeadline(const Session *session);
+/*
+ * These return whether they wrote a reply, which may be an error.  A command
+ * that has one but must wait goes to sleep; resume it when it is woken.
+ */
+extern bool HandleCommand(Session *session, StringInfo command,
+						  StringInfo reply);
+extern bool ResumeCommand(Session *session, StringInfo reply);
 
 #endif
