@@ -85,10 +85,10 @@ for my $policy (qw(balanced starrocks presto))
 my $query = submit(scan_plan('a'));
 set_n1('draining');
 drain();
-is( sql("SELECT count(*) FROM query_splits
-		 WHERE query_id = '$query' AND node = 'n1' AND state = 'finished'"),
-	4,
-	'a draining node finishes the work it has');
+is( sql("SELECT count(*), bool_or(node = 'n1') FROM query_splits
+		 WHERE query_id = '$query' AND state = 'finished'"),
+	'16|f',
+	"a draining node's waiting work goes to other replicas");
 set_n1('active');
 
 $query =

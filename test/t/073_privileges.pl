@@ -78,7 +78,8 @@ my %jobs = (
 	],
 	read => [
 		(   map { "TABLE scheduler.$_" }
-			  qw(nodes relations shards replicas shard_placements node_summary problems)
+			  qw(nodes relations shards replicas shard_placements node_summary problems
+			  resource_groups)
 		),
 		(   map { "SELECT * FROM scheduler.$_($plan)" }
 			  qw(fragments instances splits exchanges destinations node_loads schedule explain)
@@ -88,7 +89,7 @@ my %jobs = (
 		'SELECT FROM scheduler.cache_stats',
 		'SELECT node, state, waiting FROM scheduler.node_activity ORDER BY node_id',
 		(   map { "SELECT FROM scheduler.$_ LIMIT 0" }
-			  qw(queries query_fragments query_instances query_splits)),
+			  qw(queries query_fragments query_instances query_splits query_attempts)),
 		"SELECT * FROM scheduler.assign('t')",
 		"SELECT * FROM scheduler.assign_colocated('{t}')",
 		"SELECT * FROM scheduler.assign_items('{a}')",
@@ -98,6 +99,8 @@ my %jobs = (
 		'SELECT * FROM scheduler.failure_impact()',
 		'SELECT * FROM scheduler.rebalance_plan()',
 		"SELECT scheduler.import_plan('$explain')",
+		q{SELECT * FROM scheduler.import_profile(E'X (plan_node_id=0):\n- PullRowNum: 1')},
+		"SELECT * FROM scheduler.diagnose('$scan')",
 		"SELECT * FROM scheduler.run('SELECT n FROM {t}') AS part(n integer)",
 	],
 	submit => [
@@ -112,9 +115,13 @@ my %jobs = (
 		"SELECT * FROM scheduler.take('n1')",
 		"SELECT scheduler.report_lease(1, 'finished')",
 		"SELECT scheduler.report_leases('{1}', 'finished')",
+		"SELECT scheduler.finish_lease(1, '{}')",
+		"SELECT scheduler.report_lost_input(1, $id)",
 	],
 	change => [
 		"SELECT scheduler.add_node('n9')",
+		"SELECT scheduler.add_standby('s1', 'n1', 'n1')",
+		"INSERT INTO scheduler.resource_groups VALUES ('g')",
 		"SELECT scheduler.set_node_state('n1', 'down')",
 		"SELECT scheduler.remove_node('n1')",
 		"SELECT scheduler.add_relation('u', colocate_with => 't')",
@@ -250,7 +257,7 @@ my %sees =
 for my $role (sort keys %sees)
 {
 	my @counts = map { "(SELECT count(*) FROM $_ WHERE query_id = '$query')" }
-	  qw(queries query_fragments query_instances query_splits);
+	  qw(queries query_fragments query_instances query_splits query_attempts);
 	is( sql("SET ROLE $role; SELECT " . join(' + ', @counts)),
 		4 * $sees{$role},
 		"what $role sees of alice's query");

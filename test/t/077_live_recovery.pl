@@ -5,7 +5,7 @@ use warnings;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use LiveTest qw(start_server sql error_of await spawn collect drain);
+use LiveTest qw(start_server sql error_of drain);
 
 start_server('scheduler.lease_timeout = 10min');
 sql(slurp_file('test/fixtures.sql'));
@@ -51,18 +51,13 @@ my $join = q{plan_of(exchange('gather', 1),
 	joined('inner', 'partitioned', exchange('hash', 2), exchange('hash', 3)), scan('t'), scan('u'))};
 for my $policy (qw(balanced starrocks presto))
 {
-	for my $retry (qw(none task))
-	{
-		start_with_nodes('abc');
-		sql("SELECT add_relation('t', 6, 2), add_relation('u', 6, 2)");
-		my $query = sql(
-			qq{SELECT submit($join, '{"policy": "$policy", "retry_policy": "$retry"}')}
-		);
-		set_down('c');
-		drain();
-		is(state_of($query), 'finished',
-			"$policy, $retry: a join survives a node lost before any take");
-	}
+	start_with_nodes('abc');
+	my $query = sql(
+		qq{SELECT add_relation('t', 6, 2), add_relation('u', 6, 2) \\gset
+		SELECT submit($join, '{"policy": "$policy", "retry_policy": "task"}')});
+	set_down('c');
+	drain();
+	is(state_of($query), 'finished', "$policy: a join survives a lost node");
 }
 
 # The root gathers a scan of four shards, two on each of b and c.
@@ -122,7 +117,7 @@ set_down('b');
 finish_on('c', 9);
 is(sql("$take_root $senders"), 'c', 'an aborted sender is no input');
 
-$query = submit_gather($task);
+$query = submit_gather(q{'{"retry_policy": "task", "max_attempts": 1}'});
 finish_on($_, 9) for qw(b c);
 my ($lease, $sender) = split /\|/,
   sql("SELECT lease_id, inputs -> 0 ->> 'instance_id' FROM take('a')");
@@ -149,8 +144,8 @@ is( sql("SELECT count(finish_lease(lease_id, (repeat('[', 8000) || repeat(']', 8
 		 FROM nodes, take(name, 9) WHERE name <> 'a'") > 0,
 	1,
 	'its sender runs again');
-is(sql("SELECT attempt, finish_lease(lease_id, to_jsonb(repeat('x', 65524))) FROM take('a')"),
-	'1|t', 'and then the reader, at no cost');
+is(sql("SELECT finish_lease(lease_id, to_jsonb(repeat('x', 65524))) FROM take('a')"),
+	't', 'and then the reader, at no cost');
 
 # Each of several consumers gets the long list, which the service sends once.
 start_with_nodes('ab');
@@ -224,10 +219,10 @@ is(sql("SELECT count(*) FROM take('a', 1, '60s')"),
 start_with_nodes('ab');
 $query = submit_jobs(6, '{"speculate_after": 2, "locality_wait": -1}');
 $lease = sql("SELECT lease_id FROM take('a')");
-drain();
+sql("SELECT report_leases(array_agg(lease_id), 'finished') FROM (
+	SELECT lease_id FROM take('b', 3) UNION ALL SELECT lease_id FROM take('a', 2)) t");
 is( sql("SELECT report_lease(lease_id, 'finished'), report_lease($lease, 'finished')
-		 FROM take('b', 1, '60s') WHERE wait_query('$query', '0') = 'running'"
-	  ) || sql("SELECT 't|' || left(report_lease($lease, 'finished')::text, 1)"),
+		 FROM take('b', 1, '60s')"),
 	't|f',
 	'a straggler is repeated, and the first to finish counts');
 

@@ -94,11 +94,12 @@ await("SELECT idle_workers = 1 FROM node_activity WHERE node = 'n4'");
 sql("UPDATE nodes SET node_id = 44, name = 'n44' WHERE name = 'n4'");
 like(collect($session), qr/"n4" does not exist/,
 	'a worker is told that its node is gone');
+sql("SELECT add_node('n4')");
 
 sub kb_after_churn
 {
 	my ($rounds) = @_;
-	sql(q{INSERT INTO nodes (name) SELECT 'x' || i FROM generate_series(1, 3000) i;
+	sql(q{INSERT INTO nodes (name) SELECT 'x' || i FROM generate_series(1, 2000) i;
 		SELECT take('n1'); DELETE FROM nodes WHERE name LIKE 'x%'; SELECT take('n1');}
 		  x $rounds);
 	return (slurp_file("/proc/$service/status") =~ /RssAnon:\s*(\d+)/)[0];
@@ -108,7 +109,7 @@ SKIP:
 	skip 'memory cannot be measured here', 1
 	  if $ENV{SANITIZE} || !-e "/proc/$service/status";
 	my $before = kb_after_churn(2);
-	cmp_ok(kb_after_churn(6) - $before, '<', 3000, 'removed nodes are freed');
+	cmp_ok(kb_after_churn(4) - $before, '<', 2000, 'removed nodes are freed');
 }
 
 my $module = sql("SELECT probin FROM pg_proc WHERE proname = 'take'");
