@@ -94,7 +94,7 @@ await("SELECT idle_workers = 1 FROM node_activity WHERE node = 'n4'");
 sql("UPDATE nodes SET node_id = 44, name = 'n44' WHERE name = 'n4'");
 like(collect($session), qr/"n4" does not exist/,
 	'a worker is told that its node is gone');
-sql("SELECT add_node('n4')");
+sql("UPDATE nodes SET name = 'n4' WHERE name = 'n44'");
 
 sub kb_after_churn
 {
