@@ -131,6 +131,7 @@ SiteOn(RunQuery *query, NodeIndex index)
 	site->query = query;
 	site->node = node->node;
 	site->index = index;
+	site->keeps_until = query->runtime->now;
 	site->account.pooled = query->options->fairness == FAIR_TO_QUERIES;
 	site->share = ShareOf(node->node, query);
 	QueryAppend(query, &query->sites, site);

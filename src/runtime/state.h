@@ -89,7 +89,8 @@ typedef struct Site
 	dlist_head instances; /* those in RUN_RUNNING */
 	int64	   offered;	  /* work that a worker has or could take */
 	int64	   offered_since;
-	Bitmapset *useless_to; /* nodes known to find nothing here to steal */
+	int64	   keeps_until; /* it has just stolen, and is not to be robbed */
+	Bitmapset *useless_to;	/* nodes known to find nothing here to steal */
 } Site;
 
 /* A node, as one query sees it. */

@@ -13,6 +13,9 @@
 
 #include "runtime/internal.h"
 
+/* Two nodes that cannot yet run some work must not pass it to and fro. */
+#define KEEPING_TIME (100 * NS_PER_MS)
+
 /* A fragment's median is that of its latest so many accepted attempts. */
 #define DURATIONS 63
 
@@ -196,10 +199,11 @@ FindLoot(const Thief *thief, Site *victim)
 static bool
 MayHaveLoot(const Thief *thief, Site *site)
 {
-	const RunQuery *query = thief->query;
+	RunQuery *query = thief->query;
 
 	return site->index != thief->node && !dlist_is_empty(&site->instances) &&
 		   !bms_is_member(thief->node, site->useless_to) &&
+		   HasCome(query, site->keeps_until) &&
 		   (!query->has_own_workers ||
 			site->offered > query->nodes[site->index].own_workers);
 }
@@ -284,7 +288,11 @@ StealOrRepeat(void *argument)
 	if (thief->delay != NEVER && query->unstarted > 0)
 		work = FindWaitingWork(thief);
 	if (work)
+	{
 		query->rules->steal(work, thief->node);
+		SiteOn(query, thief->node)->keeps_until =
+			query->runtime->now + KEEPING_TIME;
+	}
 	else if (query->options->speculate_after > 0 &&
 			 (work = FindOverdueWork(thief)) != NULL)
 		query->rules->repeat(work, thief->node);
