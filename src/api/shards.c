@@ -363,7 +363,7 @@ scheduler_split_statement(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	BeginRows(&rows, fcinfo);
-	foreach(cell, FindPlaceholders(sql))
+	foreach(cell, ReadTemplate(sql)->placeholders)
 	{
 		const Placeholder *placeholder = lfirst(cell);
 
