@@ -10,6 +10,7 @@
 #include "api/rows.h"
 #include "api/simulate.h"
 #include "catalog/catalog.h"
+#include "service/backend/groups.h"
 #include "simulator/scenario.h"
 
 PG_FUNCTION_INFO_V1(scheduler_simulate);
@@ -27,12 +28,21 @@ typedef struct RowObserver
 	Datum  outcomes[QUANTUM_LOST + 1];
 } RowObserver;
 
+static WorkloadGroup
+LoadGroup(const char *name)
+{
+	GroupLimits limits = ReadGroupLimits(name);
+
+	return (WorkloadGroup){limits.weight, limits.max_running,
+						   limits.max_queued};
+}
+
 Workload *
 CallWorkload(FunctionCallInfo fcinfo)
 {
 	return ParseWorkload(PG_GETARG_JSONB_P(0),
 						 OptionsForCall(CALL_SIMULATE, PG_GETARG_JSONB_P(1)),
-						 LoadTopology);
+						 LoadTopology, LoadGroup);
 }
 
 static void

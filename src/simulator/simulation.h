@@ -11,6 +11,14 @@
 #include "simulator/events.h"
 #include "simulator/simulator.h"
 
+/* The queries of a resource group. */
+typedef struct SimulatedGroup
+{
+	int		   running;
+	int		   queued;
+	dlist_head queue; /* of SimulatedQuery, oldest first */
+} SimulatedGroup;
+
 typedef struct Simulation
 {
 	const Workload *workload;
@@ -21,6 +29,7 @@ typedef struct Simulation
 	Runtime		   *runtime;
 	ClusterNode	   *nodes;	 /* in their current states */
 	struct Worker  *workers; /* by NodeIndex */
+	SimulatedGroup *groups;	 /* parallel to the workload's */
 	bool			nodes_changed;
 	double			least_quanta; /* of the queries that have arrived */
 	int64			size;		  /* the sum of those of the running queries */
@@ -59,7 +68,9 @@ typedef struct SimulatedQuery
 	const WorkloadQuery *given;
 	QueryRecord			 record;
 	int64				 size; /* its bytes of memory, on arrival */
-	int followers; /* repeats after it at the same moment; 0 for the first */
+	int	 followers; /* repeats after it at the same moment; 0 for the first */
+	bool queued;
+	dlist_node queue_link;
 	dlist_node link;
 
 	/* While it runs.  The arrays parallel the plan's. */

@@ -80,6 +80,56 @@ RecordEnd(SimulatedQuery *query, QueryState state, const char *error)
 		observer->query_ended(observer, &query->record);
 }
 
+static SimulatedGroup *
+GroupOf(const SimulatedQuery *query)
+{
+	return &query->simulation->groups[query->given->group];
+}
+
+static const WorkloadGroup *
+LimitsOf(const SimulatedQuery *query)
+{
+	return &query->simulation->workload->groups[query->given->group];
+}
+
+static void
+JoinGroup(SimulatedQuery *query)
+{
+	SimulatedGroup *group = GroupOf(query);
+
+	group->queued += query->queued;
+	group->running += !query->queued;
+	if (query->queued)
+		dlist_push_tail(&group->queue, &query->queue_link);
+}
+
+static void
+LeaveGroup(SimulatedQuery *query)
+{
+	SimulatedGroup *group = GroupOf(query);
+
+	group->queued -= query->queued;
+	group->running -= !query->queued;
+	if (query->queued)
+		dlist_delete(&query->queue_link);
+}
+
+/* Starts the next in line, if the query that has ended has made room. */
+static void
+AdmitSuccessor(const SimulatedQuery *ended)
+{
+	SimulatedQuery *next;
+
+	if (ended->queued || GroupOf(ended)->queued == 0)
+		return;
+	next =
+		dlist_head_element(SimulatedQuery, queue_link, &GroupOf(ended)->queue);
+	LeaveGroup(next);
+	next->queued = false;
+	JoinGroup(next);
+	RuntimeAdmit(next->run, next->simulation->clock.now);
+}
+
 static void
 ForgetQuery(dlist_node *link)
 {
@@ -93,6 +143,8 @@ ForgetQuery(dlist_node *link)
 	RecordEnd(query, status.state, status.error);
 	MemoryContextDelete(query->context);
 	query->run = NULL;
+	LeaveGroup(query);
+	AdmitSuccessor(query);
 }
 
 /*
@@ -159,7 +211,8 @@ Submit(SimulatedQuery *query)
 	Submission			 submission = {.context = CurrentMemoryContext,
 									   .owner = query,
 									   .group = given->options.resource_group,
-									   .group_weight = given->group_weight,
+									   .group_weight = LimitsOf(query)->weight,
+									   .queued = query->queued,
 									   .lists_lazily = true,
 									   .reports_buffers = true};
 	int					 nfragments = given->plan->nfragments;
@@ -272,8 +325,16 @@ Arrive(Event *event)
 	SimulatedQuery *query = (SimulatedQuery *) event;
 
 	CatchUp(query->simulation);
-	TrySubmit(query);
-	if (query->run == NULL || QueryHasEnded(query->run))
+	query->queued = GroupOf(query)->running >= LimitsOf(query)->max_running;
+	if (query->queued && GroupOf(query)->queued >= LimitsOf(query)->max_queued)
+		RecordEnd(query, QUERY_FAILED,
+				  "the queue of its resource group is full");
+	else
+		TrySubmit(query);
+	if (query->run == NULL)
+		return;
+	JoinGroup(query);
+	if (QueryHasEnded(query->run))
 		return;
 	if (query->given->timeout > 0)
 		ScheduleEvent(&query->simulation->clock, event, query->given->timeout,
@@ -361,6 +422,7 @@ Simulate(const Workload *workload, Observer *observer)
 	simulation.nodes = palloc(size);
 	for (int n = 0; n < workload->cluster->nnodes; n++)
 		simulation.nodes[n] = workload->cluster->nodes[n];
+	simulation.groups = palloc0(sizeof(SimulatedGroup) * workload->ngroups);
 	ClockInit(&simulation.clock, 2 * workload->quantum);
 	MakeWorkers(&simulation);
 	ScheduleWorkload(&simulation);

@@ -188,6 +188,36 @@ ReadQueries(Workload *workload, const JsonItem *root, TopologyLoader load)
 	}
 }
 
+static int
+CompareGroups(const ListCell *a, const ListCell *b)
+{
+	return strcmp(((const WorkloadQuery *) lfirst(a))->options.resource_group,
+				  ((const WorkloadQuery *) lfirst(b))->options.resource_group);
+}
+
+/* Numbers the groups that the queries name, and loads each once. */
+static void
+FindGroups(Workload *workload, GroupLoader load)
+{
+	List	 *queries = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < workload->nqueries; i++)
+		queries = lappend(queries, &workload->queries[i]);
+	list_sort(queries, CompareGroups);
+	workload->groups = palloc(sizeof(WorkloadGroup) * workload->nqueries);
+	foreach(cell, queries)
+	{
+		WorkloadQuery *query = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (cell == list_head(queries) || CompareGroups(cell - 1, cell) != 0)
+			workload->groups[workload->ngroups++] =
+				load(query->options.resource_group);
+		query->group = workload->ngroups - 1;
+	}
+}
+
 static NodeChange
 ReadFailure(const Topology *cluster, const JsonItem *item)
 {
@@ -214,7 +244,8 @@ ReadFailure(const Topology *cluster, const JsonItem *item)
 }
 
 Workload *
-ParseWorkload(Jsonb *jsonb, const Options *options, TopologyLoader load)
+ParseWorkload(Jsonb *jsonb, const Options *options, TopologyLoader load,
+			  GroupLoader load_group)
 {
 	static const char *const members[] = {
 		"queries",	   "failures",	   "bytes_per_second",
@@ -236,6 +267,7 @@ ParseWorkload(Jsonb *jsonb, const Options *options, TopologyLoader load)
 		JsonIntegerMember(&root, "quantum_ms", 1, MAX_QUANTUM_MS, 1000) *
 		NS_PER_MS;
 	ReadQueries(workload, &root, load);
+	FindGroups(workload, load_group);
 
 	workload->nchanges = OptionalArray(&root, "failures", &array);
 	workload->changes = palloc(sizeof(NodeChange) * workload->nchanges);

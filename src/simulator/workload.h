@@ -25,6 +25,14 @@ typedef struct ScanListing
 	int64  bytes;			  /* of each of those, or UNKNOWN */
 } ScanListing;
 
+/* A resource group.  A limit that it does not have is PG_INT32_MAX. */
+typedef struct WorkloadGroup
+{
+	double weight;
+	int32  max_running;
+	int32  max_queued;
+} WorkloadGroup;
+
 typedef struct WorkloadQuery
 {
 	const char	   *name; /* or NULL */
@@ -33,9 +41,9 @@ typedef struct WorkloadQuery
 	Options			options;
 	bool			own_seed; /* its own options give a seed or a query id */
 	const Topology *topology;
-	double			group_weight; /* 0 unless the caller sets it */
-	FragmentCost   *costs;		  /* by fragment index */
-	ScanListing	   *listings;	  /* by scan index */
+	int				group;	  /* a position in Workload.groups */
+	FragmentCost   *costs;	  /* by fragment index */
+	ScanListing	   *listings; /* by scan index */
 
 	int64 arrival;
 	int64 timeout;	/* it is canceled this long after arriving; 0: never */
@@ -73,6 +81,8 @@ typedef struct Workload
 	int			   nqueries;
 	WorkloadQuery *queries;
 	int			   narrivals; /* the sum of their repeats */
+	int			   ngroups;
+	WorkloadGroup *groups;
 	int			   nchanges;
 	NodeChange	  *changes;
 } Workload;
@@ -80,8 +90,10 @@ typedef struct Workload
 /* Gives the same nodes at every call, with maps of the relations named. */
 typedef Topology *(*TopologyLoader)(const char *const *relations, int count);
 
+typedef WorkloadGroup (*GroupLoader)(const char *name);
+
 /* "options" are not finished; each query has a finished copy of its own. */
 extern Workload *ParseWorkload(Jsonb *jsonb, const Options *options,
-							   TopologyLoader load);
+							   TopologyLoader load, GroupLoader load_group);
 
 #endif

@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+#
+# What lost and slow nodes cost a simulated query, and what coping costs the scheduler.
+
+sql <test/fixtures.sql >/dev/null
+sql <<'EOF' >/dev/null
+CREATE FUNCTION public.one_query(plan jsonb, failures jsonb DEFAULT '[]') RETURNS jsonb
+RETURN jsonb_build_object('queries', jsonb_build_array(jsonb_build_object('plan', plan)), 'failures', failures);
+
+CREATE FUNCTION public.latency(workload jsonb, options jsonb) RETURNS float8
+RETURN (SELECT round(latency_ms) FROM simulate_queries(workload, options) WHERE state = 'finished' ORDER BY query_no DESC LIMIT 1);
+
+CREATE FUNCTION public.shuffle_join(members jsonb) RETURNS jsonb
+RETURN plan_of(exchange('gather', 1),
+	fragment(joined('inner', 'partitioned', exchange('hash', 2), exchange('hash', 3)), members || '{"partition_count": 80}'),
+	fragment(scan('facts'), members), fragment(scan('others'), members));
+
+SELECT add_node('n' || i, cores => 2) FROM generate_series(1, 10) i;
+SELECT add_relation('facts', 2000, 3, shard_bytes => 100000000);
+SELECT add_relation('others', 500, 3, shard_bytes => 100000000);
+EOF
+
+# The worst of the ten nodes to lose.  A restart runs on nine, after the wasted half.
+costs="'{\"output_ratio\": 0.3}'"
+for policy in balanced starrocks presto; do
+	options="'{\"policy\": \"$policy\", \"retry_policy\": \"task\", \"max_task_bytes\": 400000000}'"
+	for marked in false true; do
+		plan="shuffle_join('{\"deterministic\": $marked}')"
+		calm=$(sql "SELECT latency(one_query($plan) || $costs, $options)")
+		lossy=$(sql "SELECT max(latency(one_query($plan, jsonb_build_array(
+			jsonb_build_object('node', name, 'at_ms', $calm / 2))) || $costs, $options)) FROM nodes")
+		at_most 1.3 "$policy, deterministic $marked: a join that loses 1 of 10 nodes halfway / none, simulated ms" "$lossy" "$calm"
+	done
+	note "$policy: a whole restart instead would take $(sql "SELECT round(0.5 +
+		latency(one_query($plan, '[{\"node\": \"n1\"}]') || $costs, $options)::numeric / $calm, 2)") times as long"
+done
+
+# A shard takes a second.  The nodes have four runners each, and 2.1 times one's speed in all.
+sql <<'EOF' >/dev/null
+TRUNCATE nodes, relations, shards, replicas;
+SELECT add_node('n' || i, cores => 2) FROM generate_series(1, 3) i;
+SELECT add_relation('jobs', 840, external => true, shard_bytes => 100000000);
+SELECT add_relation('few', 120, external => true, shard_bytes => 100000000);
+EOF
+at_most 1.25 'jobs on three nodes, one ten times slower / the ideal, simulated ms' \
+	"$(sql "SELECT latency(one_query(plan_of(scan('jobs')), '[{\"node\": \"n1\", \"slowdown\": 10}]'), '{}')")" 100000
+
+small="jsonb_build_object('plan', plan_of(scan('few')), 'arrival_ms', 5000, 'options', '{\"resource_group\": \"small\"}'::jsonb)"
+big="jsonb_build_object('plan', plan_of(scan('few')), 'repeat', 50, 'options', '{\"resource_group\": \"big\"}'::jsonb)"
+at_most 2.5 "a small group's query beside another's 50 / alone, simulated ms" \
+	"$(sql "SELECT latency(jsonb_build_object('queries', jsonb_build_array($big, $small)), '{}')")" \
+	"$(sql "SELECT latency(jsonb_build_object('queries', jsonb_build_array($small)), '{}')")"
+
+# An instance for each shard, all feeding a shuffle.
+sql <<'EOF' >/dev/null
+TRUNCATE nodes, relations, shards, replicas;
+SELECT add_node('n' || i, cores => 4) FROM generate_series(1, 100) i;
+SELECT add_relation('s20000', 20000, 3), add_relation('s200000', 200000, 3);
+EOF
+shuffle() {
+	echo "SELECT count(*) FROM simulate_queries(one_query(plan_of(exchange('gather', 1), exchange('hash', 2), scan('s$1'))),
+		'{\"retry_policy\": \"task\", \"max_task_splits\": 1}')"
+}
+at_most 13 'task retry: 200,000 / 20,000 instances, ms' "$(time_ms "$(shuffle 200000)")" "$(time_ms "$(shuffle 20000)")"
+at_most 13 'task retry: 200,000 / 20,000 instances, bytes' "$(peak_bytes "$(shuffle 200000)")" "$(peak_bytes "$(shuffle 20000)")"
