@@ -20,7 +20,7 @@
 #include "execute/output_sql.h"
 #include "execute/reader.h"
 #include "execute/series.h"
-#include "execute/stand_in.h"
+#include "service/backend/client.h"
 
 /* How often the live views hear of attempts that are still running. */
 #define PROGRESS_INTERVAL_MS 500
@@ -564,7 +564,6 @@ ExecuteProgram(Program *program)
 	if (!program->call.authorized)
 		WarnOfUnseenWrites();
 	execution->program = program;
-	execution->warned_of_copy = true;
 	execution->spool = CreateSpool();
 	execution->scratch = AllocSetContextCreate(
 		program->context, "scheduler answer", ALLOCSET_DEFAULT_SIZES);

@@ -15,7 +15,7 @@
 #include "execute/foreign_tables.h"
 #include "execute/hash_sql.h"
 #include "execute/program.h"
-#include "execute/stand_in.h"
+#include "runtime/runtime.h"
 
 void
 RethrowInFragment(const PlanFragment *fragment, MemoryContext context)

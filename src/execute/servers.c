@@ -6,7 +6,7 @@
 
 #include "execute/servers.h"
 #include "remote/settings.h"
-#include "execute/stand_in.h"
+#include "runtime/runtime.h"
 #include "schedule/bind/eligibility.h"
 
 /* Flags the nodes that have a shard to read. */
@@ -116,7 +116,8 @@ static List *
 NodeSettings(const Program *program)
 {
 	if (program->stages[0].form == FORM_VERBATIM)
-		return false ? CallerSettingsForText() : StandardSettings();
+		return program->call.options->caller_settings ? CallerSettingsForText()
+													  : StandardSettings();
 	return AddSetting(AddSetting(CallerSettings(), "jit", "off"),
 					  "max_parallel_workers_per_gather", "0");
 }

@@ -6,7 +6,7 @@
 #define SCHEDULER_EXECUTE_SOURCE_H
 
 #include "schedule/bind/problem.h"
-#include "execute/private.h"
+#include "service/private.h"
 
 typedef struct ShardTable
 {

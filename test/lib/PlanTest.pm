@@ -54,11 +54,11 @@ sub plan_of
 	return JSON::PP->new->canonical->encode({ fragments => \@fragments });
 }
 
-# A FROM item.  The test cluster's second replicas are made by hand.
+# A FROM item.
 sub run_plan
 {
 	my ($plan, $columns, $options, $params) = @_;
-	$options = join ', ', '"trust_copies": true', $options // ();
+	$options //= '';
 	$params //= '{}';
 	return "run_plan(\$plan\$$plan\$plan\$, '{$options}', \$p\$$params\$p\$) AS t($columns)";
 }

@@ -6,8 +6,6 @@ use ShardedCluster qw(start_sharded_cluster fails_with);
 use Test::More;
 
 my ($coordinator, @nodes) = start_sharded_cluster();
-$coordinator->safe_psql('postgres',
-	'ALTER DATABASE postgres SET scheduler.trust_copies = on');
 
 sub sql { return $coordinator->safe_psql('postgres', $_[0]); }
 
@@ -237,15 +235,11 @@ for my $write (
 		qr/node "n\d": .* read-only transaction/,
 		"refused: $write");
 }
-SKIP:
-{
-skip 'the driver is not the runtime', 1;
 like(
 	sql('SELECT error_code, error FROM queries ORDER BY submitted_at DESC LIMIT 1'
 	),
 	qr/^25006\|.* node "n\d": .* read-only transaction/,
 	'the view of queries keeps the error');
-}
 refused(
 	total('SELECT 1 FROM {regions}; COMMIT; DELETE FROM {regions}'),
 	'42601',

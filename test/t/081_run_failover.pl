@@ -7,8 +7,6 @@ use ShardedCluster
 use Test::More;
 
 my ($coordinator, @nodes) = start_sharded_cluster();
-$coordinator->safe_psql('postgres',
-	'ALTER DATABASE postgres SET scheduler.trust_copies = on');
 my ($n1, $n2, $n3) = @nodes;
 my $session = $coordinator->background_psql('postgres', on_error_stop => 0);
 my $pid = $session->query('SET work_mem = 64; SELECT pg_backend_pid()');
@@ -146,9 +144,6 @@ survives(
 	'a node frozen with a kept connection');
 thaw();
 
-SKIP:
-{
-skip 'the driver is not the runtime', 1;
 # n1 is held up in its first bucket until the others have done all the rest.
 my $holder = $n1->background_psql('postgres');
 $holder->query('SELECT pg_advisory_lock(1)');
@@ -192,7 +187,6 @@ like(
 	'with all of them blacklisted, the call fails');
 $coordinator->safe_psql('postgres', q{UPDATE nodes SET state = 'active'});
 
-}
 $n1->safe_psql('postgres',
 	'CREATE ROLE scarce LOGIN CONNECTION LIMIT 1 IN ROLE pg_read_all_data');
 $session->query(

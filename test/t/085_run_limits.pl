@@ -75,9 +75,6 @@ sub run_often
 		"SELECT n FROM run('TABLE {single}') AS part(n int);" x $count
 		  . $remembered) =~ s/.*\n//sr;
 }
-SKIP:
-{
-skip 'the driver is not the runtime', 1;
 is(run_often(101), 100, '100 calls are remembered');
 
 # A call keeps its relation's shard map.
@@ -86,5 +83,4 @@ sql("UPDATE shards SET partition_name = repeat('x', 30 << 20)
 );
 is(run_often(9), 8, 'or as many as fit in 256 MB');
 
-}
 done_testing();
