@@ -39,8 +39,10 @@ BEGIN
 		EXECUTE format('ALTER TABLE scheduler.%I ENABLE ALWAYS TRIGGER stamp', t);
 	END LOOP;
 
-	-- ENABLE TRIGGER ALL demotes this one along with the stamps.
+	-- ENABLE TRIGGER ALL demotes these along with the stamps.
 	ALTER TABLE scheduler.relations ENABLE ALWAYS TRIGGER default_distribution;
+	ALTER TABLE scheduler.nodes ENABLE ALWAYS TRIGGER announce_change, ENABLE ALWAYS TRIGGER announce_truncate;
+	ALTER TABLE scheduler.resource_groups ENABLE ALWAYS TRIGGER announce_change;
 
 	-- Rows that came while the triggers were off have no stamp.
 	UPDATE scheduler.nodes SET name = name WHERE node_id = (SELECT min(node_id) FROM scheduler.nodes);

@@ -49,9 +49,6 @@ PutValue(RowWriter *rows, Oid type, Datum value, bool isnull)
 	rows->nulls[rows->ncolumns++] = isnull;
 }
 
-#define PutNullable(rows, value, isnull) \
-	PutValue(rows, InvalidOid, value, isnull)
-#define PutDatum(rows, value) PutNullable(rows, value, false)
 #define PutNull(rows) PutValue(rows, InvalidOid, (Datum) 0, true)
 #define PutBool(rows, value) PutValue(rows, BOOLOID, BoolGetDatum(value), false)
 #define PutInt32(rows, value) \

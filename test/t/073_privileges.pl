@@ -89,7 +89,7 @@ my %jobs = (
 		'SELECT FROM scheduler.cache_stats',
 		'SELECT node, state, waiting FROM scheduler.node_activity ORDER BY node_id',
 		(   map { "SELECT FROM scheduler.$_ LIMIT 0" }
-			  qw(queries query_fragments query_instances query_splits query_attempts)),
+			  qw(queries query_fragments query_instances query_splits query_attempts shard_progress)),
 		"SELECT * FROM scheduler.assign('t')",
 		"SELECT * FROM scheduler.assign_colocated('{t}')",
 		"SELECT * FROM scheduler.assign_items('{a}')",
@@ -102,6 +102,8 @@ my %jobs = (
 		q{SELECT * FROM scheduler.import_profile(E'X (plan_node_id=0):\n- PullRowNum: 1')},
 		"SELECT * FROM scheduler.diagnose('$scan')",
 		"SELECT * FROM scheduler.run('SELECT n FROM {t}') AS part(n integer)",
+		q{SELECT * FROM scheduler.run_plan('{"fragments": [{"id": 0, "root": {"op": "scan", "relation": "t"},
+			"sql": "SELECT n FROM {t}", "columns": [{"name": "n", "type": "integer"}]}]}') AS part(n integer)},
 	],
 	submit => [
 		"SELECT scheduler.cancel_query(scheduler.submit_items('{a}'))",
@@ -152,6 +154,11 @@ my @interface = split /\n/, sql(
 	SELECT proname FROM pg_proc WHERE pronamespace = 'scheduler'::regnamespace
 	UNION SELECT relname FROM pg_class
 	WHERE relnamespace = 'scheduler'::regnamespace AND relkind IN ('r', 'v')});
+
+# These need sharded tables, and have tests of their own.
+$all .= " scheduler.$_"
+  for qw(shard_table unshard_table load_shards run_on_shards move_bucket rebalance
+  promote_node clean_up_shards check_shards bucket_of);
 is_deeply([ grep { !/^_/ && $all !~ /scheduler\.$_\b/ } @interface ],
 	[], 'every function, table and view belongs to a job');
 
@@ -192,13 +199,13 @@ for my $role (sort keys %may)
 is( sql(q{SELECT string_agg(proname, ' ' ORDER BY proname) FROM pg_proc
 		WHERE pronamespace = 'scheduler'::regnamespace AND prosecdef
 		  AND has_function_privilege('visitor', oid, 'EXECUTE')}),
-	'_is_stamped',
+	'_database_id _is_marked _is_stamped _made_by_shard_table _new_mark',
 	"no other function lends its owner's rights");
 is( sql(q{SELECT proname FROM pg_proc JOIN pg_language l ON l.oid = prolang
 		WHERE pronamespace = 'scheduler'::regnamespace AND lanname <> 'c' AND prosqlbody IS NULL
 		  AND ('search_path=pg_catalog, pg_temp' = ANY (proconfig)) IS NOT TRUE}),
-	'',
-	'every function that is parsed when called fixes its search_path');
+	'rebalance',
+	'all that is parsed when called fixes its search_path, unless it commits');
 
 # A trap for each built-in function and operator that PL/pgSQL can mimic.
 sql(<<~'SQL');
@@ -232,7 +239,7 @@ my $hostile = join '', (
   'SET search_path = hostile, pg_temp, pg_catalog';
 my $restart = q{SELECT setval(oid, 1000) FROM pg_class
 	WHERE relnamespace = 'scheduler'::regnamespace AND relkind = 'S'};
-my $catalog = join ';',
+my $catalog = join ';', 'SET LOCAL search_path = pg_catalog, pg_temp',
   map { "SELECT t FROM scheduler.$_ t ORDER BY 1" }
   qw(nodes relations shards replicas);
 my @statements = map { @{ $jobs{$_} } } sort keys %jobs;

@@ -112,6 +112,9 @@ old('DROP VIEW my_work');
 
 # New functions get the grants of their siblings.
 $server->safe_psql('fresh', <<'SQL');
+GRANT EXECUTE ON FUNCTION finish_lease, report_lost_input TO worker WITH GRANT OPTION;
+REVOKE EXECUTE ON FUNCTION run_plan FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION run_plan TO client;
 SQL
 
 sub schema_of
