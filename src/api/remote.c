@@ -42,15 +42,6 @@ StringsArgument(FunctionCallInfo fcinfo, int argument, const char *name,
 	return strings;
 }
 
-static Options *
-OptionsArgument(FunctionCallInfo fcinfo, int argument)
-{
-	if (PG_ARGISNULL(argument))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("\"options\" must not be null"));
-	return CallOptions(PG_GETARG_JSONB_P(argument));
-}
-
 static char *
 QueryArgument(FunctionCallInfo fcinfo, int argument)
 {

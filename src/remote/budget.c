@@ -65,6 +65,7 @@ typedef struct Budget
 	int			held_when_full;
 	TimestampTz full_at;	/* or 0 */
 	TimestampTz full_since; /* with none of ours let in; or 0 */
+	uint64 last_xmax; /* kept here for family.c, under the key of the pool */
 } Budget;
 
 typedef struct PermitTable
@@ -428,6 +429,25 @@ NoteFull(const Permit *permit)
 	LWLockRelease(&control->lock);
 }
 
+void
+NoteLastXmax(const NodeKey *key, uint64 xmax)
+{
+	LWLockAcquire(&control->lock, LW_EXCLUSIVE);
+	FindBudget(key->pool)->last_xmax = xmax;
+	LWLockRelease(&control->lock);
+}
+
+uint64
+LastXmax(const NodeKey *key)
+{
+	uint64 xmax;
+
+	LWLockAcquire(&control->lock, LW_EXCLUSIVE);
+	xmax = FindBudget(key->pool)->last_xmax;
+	LWLockRelease(&control->lock);
+	return xmax;
+}
+
 BudgetUse
 UseOfBudget(const Permit *of)
 {
@@ -444,6 +464,9 @@ UseOfBudget(const Permit *of)
 	{
 		if (!DrawsOn(permit, budget))
 			continue;
+		/* Another session may yet get in. */
+		if (permit->state == PERMIT_GRANTED && permit->owner != MyProc)
+			use.shut_out = false;
 		use.waiting += permit->state == PERMIT_WAITING;
 		use.served += permit->state == PERMIT_SERVED;
 		use.served_here +=

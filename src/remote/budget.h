@@ -46,6 +46,10 @@ extern void NoteServed(Permit *permit);
 extern void NoteServer(const Permit *permit, int max_connections, bool pooled);
 extern void NoteFull(const Permit *permit);
 
+/* How far a primary's transactions had got when it was last asked; or 0. */
+extern void	  NoteLastXmax(const NodeKey *key, uint64 xmax);
+extern uint64 LastXmax(const NodeKey *key);
+
 typedef struct BudgetUse
 {
 	bool pooled;

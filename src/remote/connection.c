@@ -19,6 +19,9 @@
 
 #include "remote/connection.h"
 
+/* What kept connections leave for postgres_fdw and the like. */
+#define DESCRIPTORS_FOR_OTHERS 8
+
 /* Most recently used first. */
 static dlist_head kept = DLIST_STATIC_INIT(kept);
 
@@ -170,6 +173,7 @@ KeepConnection(Connection *connection)
 	}
 	ShelvePermit(connection->permit, PQsocket(connection->conn));
 	dlist_push_head(&kept, &connection->link);
+	(void) FreeDescriptors(DESCRIPTORS_FOR_OTHERS);
 }
 
 void

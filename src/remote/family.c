@@ -25,25 +25,31 @@
 /* How long a standby gets to catch up, if its primary could serve instead. */
 #define BRIEF_WAIT_MS 100
 
-/* Returns the members of a Position. */
+/*
+ * Returns the members of a Position.  Received WAL that ends with a page may
+ * end in mid-record, where replay has to stop for good if the primary has gone.
+ */
 static const char *const position_sql =
-	"SELECT pg_catalog.concat_ws(' ', VARIADIC CASE WHEN pg_catalog.pg_is_in_recovery()"
-	" THEN ARRAY[1, pg_catalog.pg_last_wal_replay_lsn() - '0/0',"
-	"  COALESCE(pg_catalog.pg_last_wal_receive_lsn() - '0/0', 0),"
-	"  pg_catalog.pg_snapshot_xmin(s)::text::numeric,"
+	"SELECT pg_catalog.concat_ws(' ', standby::int,"
+	" pg_catalog.pg_snapshot_xmin(s), pg_catalog.pg_snapshot_xmax(s),"
+	" CASE WHEN standby THEN pg_catalog.concat_ws(' ',"
+	"  pg_catalog.pg_last_wal_replay_lsn() - '0/0',"
+	"  CASE WHEN received % pg_catalog.current_setting('wal_block_size')::int > 0"
+	"   OR pg_catalog.pg_is_wal_replay_paused() THEN COALESCE(received, 0) ELSE 0 END,"
 	"  COALESCE(pg_catalog.ceil(1000 * EXTRACT(epoch FROM pg_catalog.now()"
-	"   - pg_catalog.pg_last_xact_replay_timestamp())), 1e15)]"
-	" ELSE ARRAY[0, pg_catalog.pg_current_wal_flush_lsn() - '0/0',"
-	"  pg_catalog.pg_current_wal_insert_lsn() - '0/0',"
-	"  pg_catalog.pg_snapshot_xmax(s)::text::numeric, 0] END)"
-	" FROM pg_catalog.pg_current_snapshot() s";
+	"   - pg_catalog.pg_last_xact_replay_timestamp())), 1e15))"
+	" ELSE pg_catalog.concat_ws(' ', pg_catalog.pg_current_wal_flush_lsn() - '0/0',"
+	"  pg_catalog.pg_current_wal_insert_lsn() - '0/0', 0) END)"
+	" FROM pg_catalog.pg_is_in_recovery() standby, pg_catalog.pg_current_snapshot() s,"
+	"  pg_catalog.pg_wal_lsn_diff(pg_catalog.pg_last_wal_receive_lsn(), '0/0') received";
 
 typedef struct Position
 {
 	bool   in_recovery;
-	uint64 has;	   /* WAL that a standby has replayed, or a primary flushed */
-	uint64 knows;  /* WAL that a standby has received, or a primary written */
-	uint64 xid;	   /* a standby's xmin, or a primary's xmax */
+	uint64 xmin;
+	uint64 xmax;
+	uint64 done;   /* WAL that a standby has replayed, or a primary flushed */
+	uint64 due;	   /* WAL that a standby has received, or a primary inserted */
 	int64  age_ms; /* of a standby's last commit */
 } Position;
 
@@ -69,10 +75,11 @@ typedef struct Member
 
 typedef struct Family
 {
-	Member *primary;
-	List   *members; /* those that may be read, by rank */
-	bool	primary_asked;
-	uint64	furthest; /* see FurthestKnown; or 0 */
+	Member	   *primary;
+	List	   *members; /* those that may be read, by rank */
+	bool		primary_asked;
+	const char *why_unverified; /* why no standby can be checked, or NULL */
+	uint64		furthest;		/* see FurthestKnown; or 0 */
 } Family;
 
 struct Families
@@ -119,14 +126,33 @@ ReadPosition(Member *member, char *text)
 	Position *position = &member->position;
 
 	position->in_recovery = strtou64(text, &text, 10) != 0;
-	position->has = strtou64(text, &text, 10);
-	position->knows = strtou64(text, &text, 10);
-	position->xid = strtou64(text, &text, 10);
+	position->xmin = strtou64(text, &text, 10);
+	position->xmax = strtou64(text, &text, 10);
+	position->done = strtou64(text, &text, 10);
+	position->due = strtou64(text, &text, 10);
+	position->due = Max(position->due, position->done);
 	position->age_ms = strtoi64(text, &text, 10);
 	member->located = true;
 }
 
-/* Ask these members for their positions, and drop those that do not say. */
+/* A primary that is there but does not say can still be read itself. */
+static void
+NoteNoPosition(Families *families, Member *member, const Failure *failure)
+{
+	if (families->topology->nodes[member->node].is_standby)
+		ereport(WARNING, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("node \"%s\" failed: %s", member->login->node_name,
+					   failure->message));
+	else if (!NodeIsLost(failure))
+	{
+		FamilyOf(families, member->node)->why_unverified = psprintf(
+			"its primary did not give its position: %s", failure->message);
+		return;
+	}
+	Drop(member, failure->message);
+}
+
+/* Ask these members for their positions. */
 static void
 Locate(Families *families, List *members)
 {
@@ -145,15 +171,15 @@ Locate(Families *families, List *members)
 		const Failure *failure = questions[i].request.failure;
 
 		if (failure != NULL)
-			Drop(list_nth(members, i), failure->message);
+			NoteNoPosition(families, list_nth(members, i), failure);
 		else
 			ReadPosition(list_nth(members, i), questions[i].answer);
 	}
 }
 
 /*
- * Find out, once, how far the families of these standbys have got.  Without its
- * primary, a family has got as far as the furthest of its standbys.
+ * Find out how far these standbys have got and, once, their families.  Without
+ * its primary, a family has got as far as the furthest of its standbys.
  */
 static void
 LocateFamilies(Families *families, List *standbys)
@@ -189,8 +215,11 @@ LocateFamilies(Families *families, List *standbys)
 	foreach(cell, asked)
 	{
 		const Family *family = lfirst(cell);
+		const Member *primary = family->primary;
 
-		if (!family->primary->located)
+		if (primary->located)
+			NoteLastXmax(&primary->login->key, primary->position.xmax);
+		else if (family->why_unverified == NULL)
 			to_locate = list_concat(to_locate, UntriedMembers(family));
 	}
 	Locate(families, list_concat(to_locate, standbys));
@@ -209,8 +238,7 @@ FurthestKnown(Family *family)
 		const Position *position = &((Member *) lfirst(cell))->position;
 
 		if (position->in_recovery)
-			family->furthest =
-				Max(family->furthest, Max(position->has, position->knows));
+			family->furthest = Max(family->furthest, position->due);
 	}
 	return family->furthest;
 }
@@ -219,11 +247,13 @@ static bool
 HasCaughtUp(Family *family, const Position *standby)
 {
 	const Position *primary = &family->primary->position;
+	const Login	   *login = family->primary->login;
 
 	if (!family->primary->located)
-		return standby->has >= FurthestKnown(family);
-	return standby->has >= primary->knows ||
-		   (standby->has >= primary->has && standby->xid >= primary->xid);
+		return standby->done >= FurthestKnown(family) &&
+			   (login == NULL || standby->xmax >= LastXmax(&login->key));
+	return standby->done >= primary->due ||
+		   (standby->done >= primary->done && standby->xmin >= primary->xmax);
 }
 
 static void
@@ -254,7 +284,9 @@ Judge(Families *families, Member *standby, long waited_ms)
 					   ? BRIEF_WAIT_MS
 					   : options->connect_timeout;
 
-	if (!standby->position.in_recovery && family->primary->located)
+	if (family->why_unverified != NULL)
+		Drop(standby, family->why_unverified);
+	else if (!standby->position.in_recovery && family->primary->located)
 		Drop(standby, "it has been promoted");
 	else if (!standby->position.in_recovery ||
 			 HasCaughtUp(family, &standby->position) ||

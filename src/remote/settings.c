@@ -8,6 +8,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/json.h"
 
 #include "remote/settings.h"
 
@@ -86,25 +87,32 @@ ResetSettings(const List *settings)
 	return resets;
 }
 
+/* Most are right already, and some are slow to set: one reads a file. */
 char *
 SettingsSql(const List *settings)
 {
-	StringInfoData sql;
+	StringInfoData members;
 	ListCell	  *cell;
 
-	initStringInfo(&sql);
-	appendStringInfoString(&sql, "SELECT");
+	initStringInfo(&members);
 	foreach(cell, settings)
 	{
 		DefElem *setting = lfirst_node(DefElem, cell);
 
-		appendStringInfo(
-			&sql, "%s pg_catalog.set_config(%s, %s, true)",
-			foreach_current_index(cell) > 0 ? "," : "",
-			quote_literal_cstr(setting->defname),
-			setting->arg ? quote_literal_cstr(defGetString(setting)) : "NULL");
+		if (members.len > 0)
+			appendStringInfoChar(&members, ',');
+		escape_json(&members, setting->defname);
+		appendStringInfoChar(&members, ':');
+		if (setting->arg != NULL)
+			escape_json(&members, defGetString(setting));
+		else
+			appendStringInfoString(&members, "null");
 	}
-	return sql.data;
+	return psprintf(
+		"SELECT pg_catalog.set_config(key, value, true)"
+		" FROM pg_catalog.json_each_text(%s)"
+		" WHERE pg_catalog.current_setting(key) IS DISTINCT FROM value",
+		quote_literal_cstr(psprintf("{%s}", members.data)));
 }
 
 /*

@@ -80,16 +80,21 @@ EndRequest(Site *site, Request *request)
 	site->statement->ended = lappend(site->statement->ended, request);
 }
 
-/* Hand back a conversation's request, if that has ended. */
-static void
+/* Hand back a conversation's request, if that has ended.  Returns its failure.
+ */
+static const Failure *
 CollectRequest(Site *site, Conversation *conversation)
 {
+	Request *request = conversation->request;
+
 	if (!IsIdle(conversation) || !conversation->served)
-		return;
-	if (conversation->request != NULL)
-		EndRequest(site, conversation->request);
+		return NULL;
 	conversation->request = NULL;
 	conversation->canceled = false;
+	if (request == NULL)
+		return NULL;
+	EndRequest(site, request);
+	return request->failure;
 }
 
 void
@@ -100,7 +105,7 @@ LoseSite(Site *site, Failure *failure)
 	site->failure = failure;
 	while (site->conversations != NIL)
 	{
-		CollectRequest(site, llast(site->conversations));
+		(void) CollectRequest(site, llast(site->conversations));
 		DropConversation(site, llast(site->conversations));
 	}
 	foreach(cell, site->queued)
@@ -286,8 +291,7 @@ PutToWork(Site *site, Conversation *conversation)
 		SendTransaction(conversation, settings_sql, NextRequest(site));
 }
 
-/* A snapshot's transaction has to end first; the next trimming does the rest.
- */
+/* A transaction has to end first; then a later trimming drops it. */
 static void
 GiveBack(Site *site, Conversation *conversation)
 {
@@ -320,7 +324,9 @@ TendConversation(Site *site, Conversation *conversation)
 			MakeFailure(FAILURE_DOWN,
 						"a nested statement has its only connection"));
 
-	CollectRequest(site, conversation);
+	/* After an error the statement may well end, so let it see that first. */
+	if (CollectRequest(site, conversation) != NULL)
+		return;
 	if (IsIdle(conversation) && conversation->served &&
 		IsSpare(site, conversation) &&
 		UseOfBudget(conversation->permit).waiting > 0)

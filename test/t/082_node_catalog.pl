@@ -2,8 +2,7 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Cluster;
-use ShardedCluster qw(start_sharded_cluster add_server fails_with freeze thaw);
+use ShardedCluster qw(start_sharded_cluster start_standby add_server fails_with freeze thaw);
 use Test::More;
 
 my ($coordinator, $n1, $n2, $n3) = start_sharded_cluster();
@@ -160,12 +159,16 @@ is( sql(q{BEGIN; SELECT FROM add_node('orphan', server => 'dropped');
 	'and so is one whose server is gone');
 sql(q{UPDATE nodes SET state = 'active'});
 
+# A node that answers, if only with an error, is left as it is.
+$n1->safe_psql('postgres', 'CREATE ROLE plain LOGIN; REVOKE SELECT ON pg_stat_wal_receiver FROM PUBLIC');
+$n2->stop;
+is(sql(q{BEGIN; ALTER USER MAPPING FOR CURRENT_USER SERVER n1 OPTIONS (user 'plain');
+		SELECT string_agg(state || ':' || (error ~ 'permission denied'), ' ') FROM check_nodes()}),
+	'active:true down:false', "one node's error does not hide another's failure");
+$n2->start;
+
 # A standby as a replica
-$n1->backup('base');
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-$standby->init_from_backup($n1, 'base', has_streaming => 1);
-$standby->append_conf('postgresql.conf', "cluster_name = 'standby'");
-$standby->start;
+my $standby = start_standby('standby', $n1);
 add_server($coordinator, $standby);
 sql(<<~'SQL');
 	SELECT add_node('standby', server => 'standby') AS id \gset
