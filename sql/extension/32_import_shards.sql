@@ -87,6 +87,8 @@ DECLARE
 	unknown record;
 	target scheduler.relations;
 	total integer;
+	lowest bigint;
+	highest bigint;
 	buckets integer := bucket_count;
 	part text := partition_name;
 BEGIN
@@ -98,6 +100,10 @@ BEGIN
 	END IF;
 	SELECT * INTO listed FROM scheduler._read_tablets(coalesce(text, ''));
 	total := cardinality(listed.shard_ids);
+
+	-- A partition's tablets are one run of ids, so this range keeps the others from being read.
+	lowest := listed.shard_ids[1];
+	highest := listed.shard_ids[total];
 
 	SELECT * INTO unknown FROM (SELECT unnest(listed.node_ids) AS node_id, unnest(listed.lines) AS line) l
 	WHERE node_id NOT IN (SELECT node_id FROM scheduler.nodes) ORDER BY line LIMIT 1;
@@ -116,7 +122,7 @@ BEGIN
 	target := scheduler._relation_for_import(relation, buckets, part, colocate_with);
 	-- Compute nodes store no tablets, so those listed on them are only cached.
 	target.external := target.external OR listed.all_cached OR (
-		SELECT bool_and(role = 'compute') IS TRUE FROM scheduler.nodes WHERE node_id = ANY (listed.node_ids));
+		SELECT bool_and(role = 'compute') IS TRUE FROM scheduler.nodes WHERE node_id IN (SELECT unnest(listed.node_ids)));
 	IF target.colocation_group IS NOT NULL THEN
 		buckets := coalesce(target.bucket_count, buckets);
 	END IF;
@@ -146,7 +152,7 @@ BEGIN
 		FROM unnest(listed.shard_ids, listed.partition_ids, listed.bytes, listed.row_counts)
 			 l (shard_id, partition_id, bytes, row_count)
 	), stored AS (
-		SELECT * FROM scheduler.shards WHERE relation_id = target.relation_id AND shard_id = ANY (listed.shard_ids)
+		SELECT * FROM scheduler.shards WHERE relation_id = target.relation_id AND shard_id BETWEEN lowest AND highest
 	), shard AS MATERIALIZED (
 		SELECT s.shard_id IS NULL AS is_new, l.shard_id, coalesce(part, l.partition_id::text) AS partition_name,
 			   l.rank % l.width AS bucket, nullif(l.width, target.bucket_count) AS bucket_count,
@@ -162,7 +168,7 @@ BEGIN
 		SET (partition_name, bucket, bucket_count, bytes, row_count) =
 			(l.partition_name, l.bucket, l.bucket_count, l.bytes, l.row_count)
 		FROM shard l
-		WHERE s.relation_id = target.relation_id AND s.shard_id = ANY (listed.shard_ids) AND s.shard_id = l.shard_id
+		WHERE s.relation_id = target.relation_id AND s.shard_id BETWEEN lowest AND highest AND s.shard_id = l.shard_id
 		  AND (s.partition_name, s.bucket, s.bucket_count, s.bytes, s.row_count) IS DISTINCT FROM
 			  (l.partition_name, l.bucket, l.bucket_count, l.bytes, l.row_count)
 	)
@@ -175,15 +181,16 @@ BEGIN
 		FROM (SELECT unnest(listed.replica_shard_ids) AS shard_id, unnest(listed.node_ids) AS node_id,
 					 unnest(listed.healthy) AS healthy) l
 		FULL JOIN (SELECT * FROM scheduler.replicas
-				   WHERE relation_id = target.relation_id AND shard_id = ANY (listed.shard_ids)) p USING (shard_id, node_id)
+				   WHERE relation_id = target.relation_id AND shard_id BETWEEN lowest AND highest
+					 AND shard_id IN (SELECT unnest(listed.shard_ids))) p USING (shard_id, node_id)
 		WHERE p.healthy IS DISTINCT FROM l.healthy
 	), gone AS (
 		DELETE FROM scheduler.replicas p USING difference d
-		WHERE d.healthy IS NULL AND p.shard_id = ANY (listed.shard_ids)
+		WHERE d.healthy IS NULL AND p.shard_id BETWEEN lowest AND highest
 		  AND (p.relation_id, p.shard_id, p.node_id) = (target.relation_id, d.shard_id, d.node_id)
 	), changed AS (
 		UPDATE scheduler.replicas p SET healthy = d.healthy FROM difference d
-		WHERE d.healthy <> d.was AND p.shard_id = ANY (listed.shard_ids)
+		WHERE d.healthy <> d.was AND p.shard_id BETWEEN lowest AND highest
 		  AND (p.relation_id, p.shard_id, p.node_id) = (target.relation_id, d.shard_id, d.node_id)
 	)
 	INSERT INTO scheduler.replicas (relation_id, shard_id, node_id, healthy)
