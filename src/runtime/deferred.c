@@ -35,7 +35,7 @@ static void
 PlaceOn(Fetched *split, NodeIndex node, bool queue)
 {
 	RunInstance *instance = InstanceOn(split->work->batch->fragment, node);
-	dlist_head *held = &instance->inputs[split->work->batch->scan->input].held;
+	dlist_head	*held = &instance->inputs[split->work->batch->scan->input].held;
 
 	/* Behind a split that waits for room, it would hold that room for ever. */
 	if (!dlist_is_empty(held))

@@ -30,6 +30,16 @@ AllSplitsArePlaced(const RunFragment *fragment)
 	return true;
 }
 
+bool
+HasWorkLeft(const RunFragment *fragment)
+{
+	const int64 *work = fragment->work;
+
+	return work[WORK_WAITING] + work[WORK_QUEUED] + work[WORK_RUNNING] +
+			   work[WORK_BLOCKED] >
+		   0;
+}
+
 /* Gives a new instance the work that every one of its fragment has. */
 static void
 AddCommonWork(RunInstance *instance)
@@ -110,6 +120,9 @@ AddInstanceOn(RunFragment *fragment, NodeIndex node)
 
 	fragment->schedule->instances[number].dop = Max(fragment->schedule->dop, 1);
 	instance = AdoptInstance(fragment, number);
+
+	/* Or else each stolen split would need an instance, and add a sender. */
+	instance->lingers = !fragment->growing && IsDivisible(fragment);
 	NoteNewSenders(fragment);
 	for (int e = 0; e < fragment->plan->nexchanges; e++)
 	{
@@ -345,7 +358,8 @@ ReviewInstance(RunInstance *instance)
 	RunFragment *fragment = instance->fragment;
 	bool		 reports_buffers = fragment->query->reports_buffers;
 
-	if (instance->unfinished == 0 && AllSplitsArePlaced(fragment))
+	if (instance->unfinished == 0 && AllSplitsArePlaced(fragment) &&
+		!(instance->lingers && HasWorkLeft(fragment)))
 	{
 		if (!NeedsEmptyRun(fragment))
 		{

@@ -70,7 +70,7 @@ StopQuery(RunQuery *query, RunState state)
 		dlist_delete(&query->lender_link);
 	query->offered_as = 0;
 	dlist_delete(&query->link);
-	LeaveNodes(query);
+	ReleaseNodes(query);
 }
 
 static void

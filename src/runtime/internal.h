@@ -146,6 +146,14 @@ KindOfUnits(const RunFragment *fragment)
 	}
 }
 
+/* Can some of an instance's splits go to another without the rest? */
+static inline bool
+IsDivisible(const RunFragment *fragment)
+{
+	return KindOfUnits(fragment) == UNIT_SPLIT ||
+		   KindOfUnits(fragment) == UNIT_BUCKET;
+}
+
 /* Under "task", an instance's one piece of work. */
 static inline Work *
 WorkOf(const RunInstance *instance)
@@ -189,7 +197,7 @@ extern void		 ReleaseNode(RunNode *node);
 extern void		 ListNode(RunNode *node, dlist_head *list);
 extern Site		*SiteOn(RunQuery *query, NodeIndex node);
 extern NodeIndex IndexOfNode(const RunQuery *query, int64 node_id);
-extern void		 LeaveNodes(RunQuery *query);
+extern void		 ReleaseNodes(RunQuery *query);
 extern int		 OpenDrivers(const Site *site);
 extern int64	 StealingDelay(const RunQuery *query, bool for_newcomer);
 extern void		 OfferToThieves(Site *site);
@@ -260,6 +268,7 @@ extern void GiveUp(const Unit *unit, const RunInstance *instance);
 
 /* Under "none": delivery.c */
 extern bool			IsWired(const RunFragment *fragment);
+extern bool			HasWorkLeft(const RunFragment *fragment);
 extern bool			AllSplitsArePlaced(const RunFragment *fragment);
 extern RunInstance *AdoptInstance(RunFragment *fragment, int number);
 extern void			IndexInstances(RunFragment *fragment);
@@ -301,7 +310,7 @@ extern bool		  FeedScan(RunScan *scan);
 extern void		  UnfetchRefused(RunScan *scan);
 
 /* move.c */
-extern void LeaveUnfitNodes(RunFragment *fragment);
+extern void MoveOffUnfitNodes(RunFragment *fragment);
 extern void RetryWork(Work *work, const Report *report);
 extern bool MayJoinFragment(RunFragment *fragment, NodeIndex node);
 extern bool MayTakeWork(Work *work, NodeIndex node);

@@ -6,12 +6,12 @@
 
 #include "runtime/internal.h"
 
-typedef struct NodeChange
+typedef struct StateChange
 {
 	RunNode *node;
 	int		 position; /* in the update's nodes */
 	bool	 was_active;
-} NodeChange;
+} StateChange;
 
 typedef struct Update
 {
@@ -76,9 +76,9 @@ UpdateQuery(void *argument)
 
 	foreach(cell, update->changes)
 	{
-		const NodeChange *change = lfirst(cell);
-		NodeIndex		  index = IndexOfNode(query, change->node->id);
-		bool			  is_active = change->node->state == NODE_ACTIVE;
+		const StateChange *change = lfirst(cell);
+		NodeIndex		   index = IndexOfNode(query, change->node->id);
+		bool			   is_active = change->node->state == NODE_ACTIVE;
 
 		if (index == NO_NODE && is_active && !query->has_own_workers &&
 			query->nnodes < MAX_NODES)
@@ -96,9 +96,9 @@ UpdateQuery(void *argument)
 static List *
 AppendChange(List *changes, RunNode *node, int position, NodeState state)
 {
-	NodeChange *change = palloc(sizeof(NodeChange));
+	StateChange *change = palloc(sizeof(StateChange));
 
-	*change = (NodeChange){node, position, node->state == NODE_ACTIVE};
+	*change = (StateChange){node, position, node->state == NODE_ACTIVE};
 	changes = lappend(changes, change);
 	node->state = state;
 	node->announced = true;

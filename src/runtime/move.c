@@ -119,7 +119,7 @@ AppendUnits(List *units, RunInstance *from)
 	List	 *splits = NIL;
 	ListCell *cell;
 
-	if (kind != UNIT_SPLIT && kind != UNIT_BUCKET)
+	if (!IsDivisible(from->fragment))
 		return lappend(units, UnitOfMany(from, UNKNOWN, works));
 	foreach(cell, works)
 	{
@@ -219,7 +219,6 @@ LoseInstance(RunInstance *lost)
 {
 	RunFragment *fragment = lost->fragment;
 	UnitKind	 kind = KindOfUnits(fragment);
-	bool		 divisible = kind == UNIT_SPLIT || kind == UNIT_BUCKET;
 	List		*works;
 	ListCell	*cell;
 
@@ -229,7 +228,7 @@ LoseInstance(RunInstance *lost)
 					 fragment->plan->nexchanges > 0
 						 ? "it reads from other fragments"
 						 : "its readers run on the same node");
-	if ((!divisible || fragment->probes_copies) &&
+	if ((!IsDivisible(fragment) || fragment->probes_copies) &&
 		lost->totals.finished_splits > 0)
 		RefuseToMove(lost, "the instance", "some of its splits have finished");
 	if (kind == UNIT_PARTITION && fragment->busy > 0)
@@ -378,7 +377,7 @@ Drain(RunFragment *fragment, List *draining)
 }
 
 void
-LeaveUnfitNodes(RunFragment *fragment)
+MoveOffUnfitNodes(RunFragment *fragment)
 {
 	List	 *lost = NIL;
 	List	 *draining = NIL;

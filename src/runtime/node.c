@@ -160,7 +160,7 @@ IndexOfNode(const RunQuery *query, int64 node_id)
 
 /* Lets go of the nodes of a query that has no work left on them. */
 void
-LeaveNodes(RunQuery *query)
+ReleaseNodes(RunQuery *query)
 {
 	for (int n = 0; n < query->nnodes; n++)
 	{

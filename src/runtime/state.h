@@ -296,10 +296,12 @@ struct RunInstance
 	dlist_node site_link;
 
 	/* Under "none".  Back-pressure is in QueueWeight()s. */
-	int64	  queued; /* splits that have reached the node, and not started */
-	int64	  queue_limit;
-	int64	  limit_changed_at;
-	bool	  was_full;
+	int64 queued; /* splits that have reached the node, and not started */
+	int64 queue_limit;
+	int64 limit_changed_at;
+	bool  was_full;
+	bool
+		lingers; /* it stays until its fragment ends, in case more work comes */
 	DriverSet drivers;
 	Account	  account; /* unless its query's instances pool theirs */
 

@@ -306,6 +306,15 @@ ReviewDueInstances(RunFragment *fragment)
 	}
 }
 
+static void
+WakeAllInstances(RunFragment *fragment)
+{
+	ListCell *cell;
+
+	foreach(cell, fragment->instances)
+		WakeInstance(lfirst(cell));
+}
+
 /* Places what the nodes have room for.  Returns whether it placed any. */
 static bool
 FeedScans(RunFragment *fragment)
@@ -357,6 +366,8 @@ Step(RunFragment *fragment)
 	} while (FeedScans(fragment));
 	if (fragment->growing)
 		ReviewGrowth(fragment);
+	if (!HasWorkLeft(fragment) && AllSplitsArePlaced(fragment))
+		WakeAllInstances(fragment);
 	ReviewDueInstances(fragment);
 	dlist_delete(&fragment->due_link);
 	fragment->is_due = false;
@@ -375,7 +386,7 @@ const RetryRules StreamRules = {
 	.start = StartFirstFragments,
 	.list_splits = ListSplits,
 	.step = Step,
-	.review_nodes = LeaveUnfitNodes,
+	.review_nodes = MoveOffUnfitNodes,
 	.finish = FinishStreamWork,
 	.retry = RetryWork,
 	.may_join = MayJoinFragment,

@@ -360,7 +360,7 @@ OutputIsOnNode(const RunInstance *instance)
 }
 
 static void
-LeaveNodesUnfit(RunFragment *fragment)
+RestartOffUnfitNodes(RunFragment *fragment)
 {
 	List	 *units = NIL;
 	List	 *draining = NIL;
@@ -492,7 +492,7 @@ const RetryRules TaskRules = {
 	.start = Start,
 	.list_splits = ListTaskSplits,
 	.step = Step,
-	.review_nodes = LeaveNodesUnfit,
+	.review_nodes = RestartOffUnfitNodes,
 	.finish = Accept,
 	.retry = Retry,
 	.may_join = MayJoin,

@@ -180,6 +180,8 @@ PrepareFailure(Attempt *attempt, Report *report)
 
 	report->outcome = OUTCOME_FAILED;
 	report->retry_after = Chance(30) ? NS_PER_SECOND : 0;
+	report->bad_replica = Chance(10);
+	query->barred |= report->bad_replica << NodeOfAttempt(&status);
 	query->failures[status.fragment]++;
 	foreach(cell, splits)
 	{

@@ -66,13 +66,15 @@ typedef struct TestQuery
 	int			   nsplits;
 	TestSplit	   splits[MOST_SPLITS];
 	int			   failures[MOST_FRAGMENTS]; /* reported, by fragment */
-	bool		   has_own_workers;
-	int			   own_workers[MOST_NODES];
-	bool		   met_loss; /* some node was out while it ran */
-	bool		   checked;
-	List		  *outputs;
-	RunQuery	  *run; /* NULL until it is submitted */
-	MemoryContext  context;
+	int	   senders_told[MOST_FRAGMENTS]; /* under "none", to a receiver; or 0 */
+	uint32 barred; /* the nodes reported as bad replicas */
+	bool   has_own_workers;
+	int	   own_workers[MOST_NODES];
+	bool   met_loss; /* some node was out while it ran */
+	bool   checked;
+	List  *outputs;
+	RunQuery	 *run; /* NULL until it is submitted */
+	MemoryContext context;
 } TestQuery;
 
 typedef struct World

@@ -237,6 +237,17 @@ NodeIsUp(const TestQuery *query, int node, NodeState worst)
 		   (query->own_workers[node] > 0 || !query->has_own_workers);
 }
 
+/* A receiver's first lease lists all its senders, unless they are yet to grow.
+ */
+static void
+TellSenders(TestQuery *query, int fragment)
+{
+	FragmentStatus sender = GetFragmentStatus(query->run, fragment);
+
+	if (query->senders_told[fragment] == 0 && !sender.growing)
+		query->senders_told[fragment] = sender.ninstances;
+}
+
 /* A worker has just taken the attempt. */
 void
 CheckTake(Attempt *attempt)
@@ -265,6 +276,8 @@ CheckTake(Attempt *attempt)
 	{
 		for (int e = 0; e < plan->nexchanges && status.split.scan == NULL; e++)
 			CheckSplitsFinished(query, plan->exchanges[e]->from[0], 0);
+		for (int e = 0; e < plan->nexchanges; e++)
+			TellSenders(query, plan->exchanges[e]->from[0]);
 		return;
 	}
 
@@ -297,6 +310,10 @@ CheckFinish(Attempt *attempt)
 	split = linitial(splits);
 	Check(split->finishes++ == 0, "split %s finished twice", split->split.path);
 	split->instance = status.instance;
+	Check(status.instance < query->senders_told[status.fragment] ||
+			  query->senders_told[status.fragment] == 0 || query->met_loss ||
+			  query->options.node_silence > 0,
+		  "a sender was added behind its receiver's back");
 	for (TestSplit *other = query->splits;
 		 other < query->splits + query->nsplits; other++)
 		Check(other->finishes == 0 || other->instance == split->instance ||
@@ -336,7 +353,7 @@ CheckNoNodeIsLeft(TestQuery *query, const QueryStatus *status)
 {
 	bool   streams = query->options.retry_policy == RETRY_NONE;
 	int64  silence = query->options.node_silence * NS_PER_MS;
-	uint32 hosts = HostsOfBlamed(query, status);
+	uint32 hosts = HostsOfBlamed(query, status) & ~query->barred;
 
 	const PlanFragment *plan = &query->plan->fragments[status->failed_fragment];
 

@@ -185,6 +185,8 @@ DrawFragment(Draft *draft, int depth)
 {
 	char *root = DrawOperator(draft, depth);
 
+	if (!strstr(root, "\"bucket\"") && Chance(8))
+		return AddFragment(draft, root, "\"partitioning\":\"single\",");
 	if (strstr(root, "\"bucket\""))
 		return AddFragment(draft, root,
 						   "\"bucket_count\":" CppAsString2(BUCKETS) ",");
