@@ -8,7 +8,7 @@ CREATE TYPE scheduler._leaf AS (
 COMMENT ON TYPE scheduler._leaf IS 'internal: where a leaf of a partitioned table lives, its bucket, and the ancestor that hashes it';
 
 CREATE FUNCTION scheduler._foreign_table(leaf regclass, OUT server text, OUT path text)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
 BEGIN
 	SELECT s.srvname,
 		   format('%I.%I', coalesce(o.names ->> 'schema_name', n.nspname), coalesce(o.names ->> 'table_name', c.relname))

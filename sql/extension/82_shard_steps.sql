@@ -34,8 +34,11 @@ COMMENT ON FUNCTION scheduler._check_administrator IS 'internal: refuses a role 
 
 CREATE FUNCTION scheduler._lock_table(relation regclass, mode text) RETURNS void
 AS 'MODULE_PATHNAME', 'scheduler_lock_table' LANGUAGE c STRICT;
-CREATE FUNCTION scheduler._check_not_written(relation regclass) RETURNS void
+CREATE FUNCTION scheduler._check_not_written(parent regclass) RETURNS void
 AS 'MODULE_PATHNAME', 'scheduler_check_not_written' LANGUAGE c STRICT;
+
+CREATE FUNCTION scheduler._limit_lock_waits(deadline timestamptz) RETURNS text LANGUAGE sql STRICT
+RETURN pg_catalog.set_config('lock_timeout', greatest(1, ceil(extract(epoch FROM deadline - clock_timestamp()) * 1000))::text, true);
 
 -- A transaction may hold one of the tables and want another.  Giving up all of
 -- them before deadlock_timeout lets it go on, where it might have been the
@@ -53,8 +56,7 @@ BEGIN
 		give_up := least(clock_timestamp() + patience, deadline);
 		BEGIN
 			FOR relation IN SELECT DISTINCT unnest(relations) ORDER BY 1 LOOP
-				PERFORM set_config('lock_timeout',
-								   greatest(1, ceil(extract(epoch FROM give_up - clock_timestamp()) * 1000))::text, true);
+				PERFORM scheduler._limit_lock_waits(give_up);
 				PERFORM scheduler._lock_table(relation, mode);
 			END LOOP;
 			PERFORM set_config('lock_timeout', timeout, true);
@@ -96,7 +98,8 @@ BEGIN ATOMIC
 END;
 
 COMMENT ON FUNCTION scheduler._lock_table IS 'internal: locks a table of the caller''s, without its partitions';
-COMMENT ON FUNCTION scheduler._check_not_written IS 'internal: refuses a foreign table that has uncommitted rows of this transaction';
+COMMENT ON FUNCTION scheduler._check_not_written IS 'internal: refuses a sharded table that has uncommitted rows of this transaction';
+COMMENT ON FUNCTION scheduler._limit_lock_waits IS 'internal: sets lock_timeout to end at a deadline, if there is one';
 COMMENT ON FUNCTION scheduler._lock_tables IS 'internal: locks tables of the caller''s without causing a deadlock';
 COMMENT ON FUNCTION scheduler._check_transaction IS 'internal: refuses a transaction in which shards cannot be changed safely';
 COMMENT ON FUNCTION scheduler._operations_lock IS 'internal: the key of the advisory lock that holds off clean_up_shards';

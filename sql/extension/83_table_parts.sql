@@ -57,6 +57,8 @@ RETURN pg_catalog.replace($query$
 		SELECT 2, 0, 'table setting', option_name, format('SET (%I = %L)', option_name, option_value)
 		FROM t, pg_options_to_table(t.reloptions)
 		UNION ALL
+		SELECT 2, 0, 'table setting', 'replica identity', 'REPLICA IDENTITY FULL' FROM t WHERE relreplident = 'f'
+		UNION ALL
 		SELECT 3, c.oid::bigint, CASE WHEN contype = 'c' THEN 'check' WHEN contype <> 'f' THEN 'constraint'
 									WHEN confrelid = conrelid THEN 'inner key' ELSE 'foreign key' END,
 			   conname,

@@ -5,10 +5,10 @@
 CREATE FUNCTION scheduler.load_shards(source regclass, query text) RETURNS bigint
 AS 'MODULE_PATHNAME', 'scheduler_load_shards' LANGUAGE c;
 
-CREATE FUNCTION scheduler._fill_shards(source regclass, query text) RETURNS bigint
+CREATE FUNCTION scheduler._fill_shards(parent regclass, query text, source regclass) RETURNS bigint
 AS 'MODULE_PATHNAME', 'scheduler_fill_shards' LANGUAGE c STRICT;
 
-CREATE FUNCTION scheduler._gather_shards(servers text[], statements text[], target regclass) RETURNS void
+CREATE FUNCTION scheduler._gather_shards(servers text[], statements text[], target regclass, source regclass) RETURNS void
 AS 'MODULE_PATHNAME', 'scheduler_gather_shards' LANGUAGE c STRICT;
 
 COMMENT ON FUNCTION scheduler.load_shards IS 'appends a query''s rows to a sharded table, by COPY to all nodes at once, and returns their number';
@@ -144,6 +144,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT format('It is %s.', CASE relpersistence WHEN 'u' THEN 'unlogged' ELSE 'temporary' END)
 	FROM pg_class WHERE oid = source AND relpersistence <> 'p'
 	UNION ALL
+	SELECT 'A subscription writes to it.' FROM pg_subscription_rel WHERE srrelid = source
+	UNION ALL
 	SELECT format('Constraint %I is NO INHERIT.', conname) FROM pg_constraint
 	WHERE conrelid = source AND contype IN ('c', 'n') AND connoinherit
 	UNION ALL
@@ -227,7 +229,7 @@ BEGIN
 		SELECT format('%s; %s; %s', scheduler._create_table(path, parts), scheduler._marking(path, mark),
 					  scheduler._add_parts(path, parts, '{"column setting", "table setting"}'))
 		FROM unnest(shards)));
-	row_count := scheduler._fill_shards(parent, format('SELECT %s FROM ONLY %s', scheduler._column_list(parts), source));
+	row_count := scheduler._fill_shards(parent, format('SELECT %s FROM ONLY %s', scheduler._column_list(parts), source), source);
 	PERFORM FROM scheduler._on_nodes(servers, ARRAY(
 		SELECT scheduler._add_parts(path, parts || scheduler._bucket_check(s), scheduler._shard_kinds(), scheduler._suffix(path))
 		FROM unnest(shards) s));
@@ -240,7 +242,8 @@ COMMENT ON FUNCTION scheduler._add_partitions IS 'internal: gives a table a fore
 COMMENT ON FUNCTION scheduler._build_shards IS 'internal: creates and fills a table''s shards, and returns the number of rows';
 
 CREATE FUNCTION scheduler.shard_table(source regclass, key text, buckets integer DEFAULT NULL, colocate_with regclass DEFAULT NULL)
-RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on SET quote_all_identifiers = off SET array_nulls = on AS $$
 DECLARE
 	action text := format('shard table "%s"', source);
 	key_column pg_attribute;
@@ -322,7 +325,8 @@ $$;
 COMMENT ON FUNCTION scheduler._parts_of_shard IS 'internal: the parts that a shard would give back to its table';
 
 CREATE FUNCTION scheduler.unshard_table(source regclass) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET array_nulls = on SET xmloption = content AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on SET quote_all_identifiers = off SET array_nulls = on SET xmloption = content AS $$
 DECLARE
 	parts scheduler._part[];
 	shard_parts scheduler._part[];
@@ -332,7 +336,7 @@ DECLARE
 BEGIN
 	PERFORM scheduler._begin_operation('unshard_table');
 	PERFORM scheduler._sharded_relation(source);
-	PERFORM scheduler._check_not_written(relid) FROM pg_partition_tree(source);
+	PERFORM scheduler._check_not_written(source);
 	PERFORM scheduler._lock_to_replace(source);
 
 	shards := scheduler._shards_of(source);
@@ -346,7 +350,7 @@ BEGIN
 		SELECT format('COPY (SELECT %s FROM %s) TO STDOUT',
 					  (SELECT string_agg(quote_ident(scheduler._name_on_node(leaf, name)), ', ' ORDER BY ordinality)
 					   FROM unnest(parts) WITH ORDINALITY WHERE kind = 'column'), path)
-		FROM unnest(shards)), successor);
+		FROM unnest(shards)), successor, source);
 	PERFORM scheduler._commit_nodes();
 	PERFORM scheduler._finish_replacing(source, successor, parts);
 	EXECUTE scheduler._add_parts(successor::text, parts, '{index}');

@@ -2,7 +2,7 @@
 -- Dropping what operations left on nodes.
 --
 
-CREATE FUNCTION scheduler._await_old_readers(leaf regclass, timeout_ms integer) RETURNS boolean
+CREATE FUNCTION scheduler._await_old_readers(leaf regclass) RETURNS void
 AS 'MODULE_PATHNAME', 'scheduler_await_old_readers' LANGUAGE c STRICT;
 CREATE FUNCTION scheduler._flush_commits() RETURNS void
 AS 'MODULE_PATHNAME', 'scheduler_flush_commits' LANGUAGE c;
@@ -14,25 +14,30 @@ COMMENT ON FUNCTION scheduler._flush_commits IS 'internal: makes asynchronous co
 -- the foreign table's server shows another one, with another mark.
 CREATE FUNCTION scheduler._is_replaced(path text, comment text, leaf regclass, deadline timestamptz) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	timeout text := current_setting('lock_timeout');
 BEGIN
 	IF coalesce(scheduler._on_node((scheduler._foreign_table(leaf)).server, format(
 		$query$SELECT coalesce(obj_description(oid, 'pg_class'), '') FROM pg_class WHERE oid = to_regclass(%L)$query$, path)),
 		comment) = comment THEN
 		RETURN false;
 	END IF;
-	IF scheduler._await_old_readers(leaf, (extract(epoch FROM deadline - clock_timestamp()) * 1000)::integer) THEN
+	BEGIN
+		PERFORM scheduler._limit_lock_waits(deadline);
+		PERFORM scheduler._await_old_readers(leaf);
+		PERFORM set_config('lock_timeout', timeout, true);
 		RETURN true;
-	END IF;
-	RAISE NOTICE 'keeping the old copy of shard %, which a running transaction may still read', path;
-	RETURN false;
+	EXCEPTION WHEN lock_not_available THEN
+		RAISE NOTICE 'keeping the old copy of shard %, which a running transaction may still read', path;
+		RETURN false;
+	END;
 END
 $$;
 
-CREATE FUNCTION scheduler._leftovers(server text, paths text[], patience interval) RETURNS text[]
+CREATE FUNCTION scheduler._leftovers(server text, paths text[], deadline timestamptz) RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
-	deadline timestamptz := clock_timestamp() + patience;
 	commented json := scheduler._on_node(server, $query$
 		SELECT json_object_agg(objoid::regclass, description) FROM pg_description
 		WHERE classoid = 'pg_class'::regclass AND objsubid = 0 AND description LIKE 'Shard %'$query$);
@@ -102,7 +107,7 @@ BEGIN
 						ORDER BY n.node_id
 	LOOP
 		BEGIN
-			leftovers := scheduler._leftovers(server, NULL, '2 seconds');
+			leftovers := scheduler._leftovers(server, NULL, clock_timestamp() + '2 seconds');
 			PERFORM scheduler._commit_nodes();
 			RETURN QUERY SELECT node, scheduler._drop_on_node(server, leftovers, '2s') WHERE leftovers <> '{}';
 		EXCEPTION WHEN OTHERS THEN

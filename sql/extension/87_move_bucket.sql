@@ -46,6 +46,7 @@ BEGIN
 	PERFORM scheduler._refuse(format('move a bucket of relation "%s"', relation_name), ARRAY(
 		SELECT format('Relation "%s" was not recorded by shard_table or import_partitioned_table.', name)
 		FROM scheduler._colocated(scheduler._relation(relation_name)) WHERE source_table IS NULL));
+	PERFORM scheduler._check_not_written(source) FROM unnest(tables) source;
 	RETURN ARRAY(SELECT s FROM unnest(tables) source, unnest(scheduler._shards_of(source)) s
 				 WHERE s.bucket = bucket_number AND s.server <> target);
 END
@@ -63,7 +64,7 @@ BEGIN
 	IF taken IS NULL THEN
 		RETURN;
 	END IF;
-	kept := (SELECT unnest(taken) EXCEPT SELECT unnest(scheduler._leftovers(target.server, taken, '20 days')) ORDER BY 1 LIMIT 1);
+	kept := (SELECT unnest(taken) EXCEPT SELECT unnest(scheduler._leftovers(target.server, taken, NULL)) ORDER BY 1 LIMIT 1);
 	IF kept IS NOT NULL THEN
 		RAISE duplicate_table USING
 			MESSAGE = format('node "%s" already has a table %s', target.name, kept),
@@ -126,7 +127,6 @@ BEGIN
 		RAISE NOTICE 'bucket % of relation "%" is already on node "%"', bucket, relation, to_node;
 		RETURN;
 	END IF;
-	PERFORM scheduler._check_not_written(leaf) FROM unnest(shards);
 	PERFORM scheduler._make_room(shards, target);
 	mark := scheduler._new_mark();
 
@@ -164,11 +164,13 @@ DECLARE
 BEGIN
 	FOR step IN
 		WITH moves AS (
-			SELECT min(m.relation) AS relation, CASE WHEN l.leaf IS NOT NULL THEN s.bucket END AS bucket, m.from_node, m.to_node, count(*)
+			SELECT min(m.relation) AS relation, CASE WHEN l.leaf IS NOT NULL AND taker.server IS NOT NULL THEN s.bucket END AS bucket,
+				   m.from_node, m.to_node
 			FROM scheduler.rebalance_plan(options) m
 			JOIN scheduler.relations r ON r.name = m.relation
 			JOIN scheduler.shards s USING (relation_id, shard_id)
 			JOIN scheduler.nodes n ON n.name = m.from_node
+			JOIN scheduler.nodes taker ON taker.name = m.to_node
 			LEFT JOIN (SELECT relation_id, l.* FROM scheduler.relations, scheduler._leaves(source_table) l
 					   WHERE source_table IS NOT NULL OFFSET 0) l ON (l.relation_id, l.path, l.server) = (r.relation_id, s.path, n.server)
 			GROUP BY coalesce(r.colocation_group, r.name), 2, m.from_node, m.to_node)
@@ -178,7 +180,7 @@ BEGIN
 		IF step.bucket IS NULL THEN
 			RAISE WARNING USING
 				MESSAGE = format('leaving replicas of relation "%s" on node "%s"', step.relation, step.from_node),
-				DETAIL = 'Only the buckets that a sharded table''s foreign tables point to can be moved.';
+				DETAIL = 'Only the buckets that a sharded table''s foreign tables point to can be moved, and only to a node with a server.';
 		ELSE
 			RETURN QUERY SELECT step.relation, step.bucket, step.from_node, step.to_node, step.number, step.total;
 		END IF;

@@ -140,8 +140,8 @@ COMMENT ON FUNCTION scheduler.run_on_shards IS 'runs a statement on every shard 
 -- Commands on the coordinator's table alone
 --
 
-CREATE FUNCTION scheduler._leaves_shards_behind(command pg_ddl_command, parent regclass) RETURNS boolean
-AS 'MODULE_PATHNAME', 'scheduler_leaves_shards_behind' LANGUAGE c STRICT;
+CREATE FUNCTION scheduler._left_behind(command pg_ddl_command, parent regclass) RETURNS text
+AS 'MODULE_PATHNAME', 'scheduler_left_behind' LANGUAGE c STRICT;
 
 CREATE FUNCTION scheduler._watch_altered_tables() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -150,7 +150,7 @@ DECLARE
 BEGIN
 	FOR altered IN
 		SELECT r.relation_id, r.name, r.source_table, c.object_type,
-			   scheduler._leaves_shards_behind(c.command, r.source_table) AS out_of_step
+			   scheduler._left_behind(c.command, r.source_table) AS behind
 		FROM pg_event_trigger_ddl_commands() c
 		JOIN scheduler.relations r
 		  ON r.source_table = coalesce((SELECT indrelid FROM pg_index WHERE indexrelid = c.objid), c.objid)
@@ -161,10 +161,14 @@ BEGIN
 			FROM scheduler._bucketing(ARRAY(SELECT scheduler._leaves(altered.source_table))) b
 			WHERE relation_id = altered.relation_id AND relations.hash_key <> b.hash_key COLLATE "default";
 		END IF;
-		IF altered.out_of_step THEN
+		IF altered.behind = 'shards' THEN
 			RAISE WARNING USING
 				MESSAGE = format('%s does not reach the shards of table "%s"', TG_TAG, altered.source_table),
 				HINT = format('Use run_on_shards with {%s}. check_shards lists what differs.', altered.name);
+		ELSIF altered.behind = 'catalog' THEN
+			RAISE WARNING USING
+				MESSAGE = format('relation "%s" no longer has the partitions of table "%s"', altered.name, altered.source_table),
+				HINT = 'Call import_partitioned_table again.';
 		END IF;
 	END LOOP;
 END
@@ -195,7 +199,7 @@ CREATE EVENT TRIGGER scheduler_altered_tables ON ddl_command_end WHEN TAG IN ('A
 CREATE EVENT TRIGGER scheduler_dropped_tables ON sql_drop EXECUTE FUNCTION scheduler._watch_dropped_tables();
 ALTER EVENT TRIGGER scheduler_dropped_tables ENABLE ALWAYS;
 
-COMMENT ON FUNCTION scheduler._leaves_shards_behind IS 'internal: whether a command changes a table in a way that its shards should share';
+COMMENT ON FUNCTION scheduler._left_behind IS 'internal: what a command on a sharded table leaves out of step: shards, catalog or null';
 COMMENT ON FUNCTION scheduler._watch_altered_tables IS 'internal: warns of such commands, and follows a renamed key';
 COMMENT ON FUNCTION scheduler._watch_dropped_tables IS 'internal: deletes the relation of a dropped table that shard_table made';
 COMMENT ON EVENT TRIGGER scheduler_altered_tables IS 'warns when a command does not reach a table''s shards';

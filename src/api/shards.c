@@ -55,15 +55,13 @@ PG_FUNCTION_INFO_V1(scheduler_await_old_readers);
 PG_FUNCTION_INFO_V1(scheduler_flush_commits);
 PG_FUNCTION_INFO_V1(scheduler_in_transaction_block);
 PG_FUNCTION_INFO_V1(scheduler_split_statement);
-PG_FUNCTION_INFO_V1(scheduler_leaves_shards_behind);
+PG_FUNCTION_INFO_V1(scheduler_left_behind);
 
-/* Building an index may take hours.  A frozen node is noticed all the same. */
 static Options *
-PatientOptions(void)
+ConnectionOptions(void)
 {
 	Options *options = SettingsAsOptions();
 
-	options->node_timeout = 0;
 	DrawQueryId(options);
 	FinishOptions(options, NULL);
 	return options;
@@ -130,18 +128,19 @@ scheduler_load_shards(PG_FUNCTION_ARGS)
 				errmsg("\"source\" and \"query\" must not be null"));
 	PreventCommandIfReadOnly("load_shards()");
 	CheckPrivilege(PG_GETARG_OID(0), ACL_INSERT);
-	PG_RETURN_INT64(
-		AppendToShards(PG_GETARG_OID(0), STRING_ARGUMENT(1), PatientOptions()));
+	PG_RETURN_INT64(AppendToShards(PG_GETARG_OID(0), STRING_ARGUMENT(1),
+								   ConnectionOptions()));
 }
 
-/* _fill_shards(source, query) */
+/* _fill_shards(parent, query, source) */
 Datum
 scheduler_fill_shards(PG_FUNCTION_ARGS)
 {
 	CheckAdministrator();
 	CheckOwner(PG_GETARG_OID(0));
+	BeginProgress(PG_GETARG_OID(2));
 	PG_RETURN_INT64(
-		FillShards(PG_GETARG_OID(0), STRING_ARGUMENT(1), PatientOptions()));
+		FillShards(PG_GETARG_OID(0), STRING_ARGUMENT(1), ConnectionOptions()));
 }
 
 /* A query's first value, or another command's tag */
@@ -173,7 +172,7 @@ JoinedServers(FunctionCallInfo fcinfo, CommitTime when)
 	if (list_length(servers) != list_length(StringListArgument(fcinfo, 1)))
 		ereport(ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
 				errmsg("each statement needs one server"));
-	return JoinNodes(servers, when, PatientOptions());
+	return JoinNodes(servers, when, ConnectionOptions());
 }
 
 /*
@@ -226,8 +225,8 @@ scheduler_on_node_alone(PG_FUNCTION_ARGS)
 	char *answer;
 
 	CheckAdministrator();
-	loan =
-		BorrowConnection(LoginToServer(STRING_ARGUMENT(0)), PatientOptions());
+	loan = BorrowConnection(LoginToServer(STRING_ARGUMENT(0)),
+							ConnectionOptions());
 	SendCommand(loan, STRING_ARGUMENT(1), 0, NULL);
 	answer = AwaitAnswer(loan);
 	ReturnConnection(loan);
@@ -252,7 +251,7 @@ scheduler_copy_shard(PG_FUNCTION_ARGS)
 
 	CheckAdministrator();
 	loans = JoinNodes(list_make2(STRING_ARGUMENT(0), STRING_ARGUMENT(1)),
-					  COMMIT_ON_REQUEST, PatientOptions());
+					  COMMIT_ON_REQUEST, ConnectionOptions());
 	if (linitial(loans) == lsecond(loans))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("cannot copy a shard to its own server"));
@@ -261,7 +260,7 @@ scheduler_copy_shard(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* _gather_shards(servers, statements, target) */
+/* _gather_shards(servers, statements, target, source) */
 Datum
 scheduler_gather_shards(PG_FUNCTION_ARGS)
 {
@@ -269,7 +268,8 @@ scheduler_gather_shards(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("unshard_table()");
 	CheckOwner(PG_GETARG_OID(2));
-	CopyFromNodes(loans, StringListArgument(fcinfo, 1), PG_GETARG_OID(2));
+	CopyFromNodes(loans, StringListArgument(fcinfo, 1), PG_GETARG_OID(2),
+				  PG_GETARG_OID(3));
 	PG_RETURN_VOID();
 }
 
@@ -297,7 +297,7 @@ scheduler_lock_table(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* _check_not_written(relation) */
+/* _check_not_written(parent) */
 Datum
 scheduler_check_not_written(PG_FUNCTION_ARGS)
 {
@@ -331,11 +331,12 @@ scheduler_switch_server(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* _await_old_readers(foreign_table, timeout_ms) */
+/* _await_old_readers(leaf) */
 Datum
 scheduler_await_old_readers(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(AwaitOldReaders(PG_GETARG_OID(0), PG_GETARG_INT32(1)));
+	AwaitOldReaders(PG_GETARG_OID(0));
+	PG_RETURN_VOID();
 }
 
 Datum
@@ -381,12 +382,16 @@ scheduler_split_statement(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* _leaves_shards_behind(command, parent) */
+/* _left_behind(command, parent) */
 Datum
-scheduler_leaves_shards_behind(PG_FUNCTION_ARGS)
+scheduler_left_behind(PG_FUNCTION_ARGS)
 {
-	const CollectedCommand *command = (CollectedCommand *) PG_GETARG_POINTER(0);
+	const Node *command =
+		((CollectedCommand *) PG_GETARG_POINTER(0))->parsetree;
 
-	PG_RETURN_BOOL(ConcernsShards(command->parsetree) &&
-				   !TableIsClaimed(PG_GETARG_OID(1)));
+	if (ChangesPartitions(command))
+		PG_RETURN_TEXT_P(cstring_to_text("catalog"));
+	if (ConcernsShards(command) && !TableIsClaimed(PG_GETARG_OID(1)))
+		PG_RETURN_TEXT_P(cstring_to_text("shards"));
+	PG_RETURN_NULL();
 }

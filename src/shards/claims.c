@@ -142,8 +142,8 @@ HoldsLock(Oid table, LOCKMODE mode)
 	return LockHeldByMe(&tag, mode);
 }
 
-void
-CheckNotWritten(Oid table)
+static void
+CheckPartitionNotWritten(Oid table)
 {
 	if (get_rel_relkind(table) != RELKIND_FOREIGN_TABLE)
 		return;
@@ -163,14 +163,21 @@ CheckNotWritten(Oid table)
 }
 
 void
-LockAsWriter(Oid parent)
+CheckNotWritten(Oid parent)
 {
+	List	 *tables = find_all_inheritors(parent, NoLock, NULL);
 	ListCell *cell;
 
+	foreach(cell, tables)
+		CheckPartitionNotWritten(lfirst_oid(cell));
+}
+
+void
+LockAsWriter(Oid parent)
+{
 	if (TableIsClaimed(parent))
 		return;
-	foreach(cell, find_all_inheritors(parent, NoLock, NULL))
-		CheckNotWritten(lfirst_oid(cell));
+	CheckNotWritten(parent);
 	LockRelationOid(parent, RowExclusiveLock);
 	find_all_inheritors(parent, RowExclusiveLock, NULL);
 }

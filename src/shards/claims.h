@@ -5,8 +5,8 @@
 #ifndef SCHEDULER_SHARDS_CLAIMS_H
 #define SCHEDULER_SHARDS_CLAIMS_H
 
-/* Call this before locking a foreign table whose shard is to be copied. */
-extern void CheckNotWritten(Oid table);
+/* Call this before locking the partitions of a table whose shards you copy. */
+extern void CheckNotWritten(Oid parent);
 
 /*
  * To change a table's shards in transactions that commit with the caller's,

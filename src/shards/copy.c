@@ -7,6 +7,7 @@
 #include "access/table.h"
 #include "commands/copy.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_relation.h"
 
@@ -34,6 +35,7 @@ ReadChunk(Loan *source, StringInfo chunk)
 	int			length = 0;
 	int64		rows = 0;
 
+	CHECK_FOR_INTERRUPTS();
 	resetStringInfo(chunk);
 	while (chunk->len < CHUNK_BYTES &&
 		   (length = GetCopyData(source, &row)) >= 0)
@@ -98,7 +100,7 @@ ReadShards(void *buffer, int least, int most)
 }
 
 void
-CopyFromNodes(List *loans, List *commands, Oid id)
+CopyFromNodes(List *loans, List *commands, Oid id, Oid source)
 {
 	Relation	 table = table_open(id, RowExclusiveLock);
 	ParseState	*parse = make_parsestate(NULL);
@@ -114,7 +116,7 @@ CopyFromNodes(List *loans, List *commands, Oid id)
 								  false);
 	copy = BeginCopyFrom(parse, table, NULL, NULL, false, ReadShards, NIL,
 						 list_make1(encoding));
-	BeginProgress(id);
+	BeginProgress(source);
 
 	/* A constraint's function could come here again. */
 	reader = &shards;

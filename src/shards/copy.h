@@ -13,8 +13,10 @@
  */
 extern void CopyBetweenNodes(Loan *source, Loan *target, const char *table);
 
-/* Runs a COPY TO STDOUT command on each Loan, and stores the rows in a table.
+/*
+ * Runs a COPY TO STDOUT command on each Loan, and stores the rows in a table.
+ * Progress is reported for "source".
  */
-extern void CopyFromNodes(List *loans, List *commands, Oid table);
+extern void CopyFromNodes(List *loans, List *commands, Oid table, Oid source);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * ddl.c
- *	  Which commands on a sharded table would have to reach its shards.
+ *	  Which commands on a sharded table put it out of step.
  */
 #include "postgres.h"
 
@@ -50,4 +50,17 @@ ConcernsShards(const Node *command)
 			return true;
 	}
 	return false;
+}
+
+/* ATTACH and DETACH come alone. */
+bool
+ChangesPartitions(const Node *command)
+{
+	const AlterTableCmd *change;
+
+	if (!IsA(command, AlterTableStmt))
+		return false;
+	change = linitial(((const AlterTableStmt *) command)->cmds);
+	return change->subtype == AT_AttachPartition ||
+		   change->subtype == AT_DetachPartition;
 }

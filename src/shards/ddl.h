@@ -1,6 +1,6 @@
 /*
  * ddl.h
- *	  Which commands on a sharded table would have to reach its shards.
+ *	  Which commands on a sharded table put it out of step.
  */
 #ifndef SCHEDULER_SHARDS_DDL_H
 #define SCHEDULER_SHARDS_DDL_H
@@ -8,5 +8,6 @@
 #include "nodes/nodes.h"
 
 extern bool ConcernsShards(const Node *command);
+extern bool ChangesPartitions(const Node *command);
 
 #endif

@@ -260,7 +260,8 @@ SetForBatch(const char *name, const char *value)
 static void
 PostBatch(Loader *loader, Tuplestorestate *batch)
 {
-	int level = NewGUCNestLevel();
+	int	  level = NewGUCNestLevel();
+	int64 bytes = 0;
 
 	SetForBatch("DateStyle", "ISO");
 	SetForBatch("IntervalStyle", "postgres");
@@ -272,9 +273,11 @@ PostBatch(Loader *loader, Tuplestorestate *batch)
 
 		PrintRow(loader);
 		PostRow(loader->outbox, PartitionOfRow(loader), &loader->line);
+		bytes += loader->line.len;
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(loader->row_context);
 	}
+	AddProgress(tuplestore_tuple_count(batch), bytes);
 	ExecClearTuple(loader->row);
 	tuplestore_clear(batch);
 	AtEOXact_GUC(true, level);
@@ -327,7 +330,6 @@ Load(Oid id, const char *sql, CommitTime when, const char *copy_options,
 	directory = CreatePartitionDirectory(CurrentMemoryContext, true);
 	InitLoader(&loader, table, directory);
 	OpenOutbox(&loader, when, copy_options, options);
-	BeginProgress(id);
 	count = PostRows(&loader, plan, sql);
 	EmptyOutbox(loader.outbox);
 
@@ -343,6 +345,7 @@ AppendToShards(Oid table, const char *sql, const Options *options)
 	int64 count;
 
 	LockAsWriter(table);
+	BeginProgress(table);
 	count = Load(table, sql, COMMIT_WITH_CALLER, "", options);
 	EndProgress();
 	ClaimTable(table);

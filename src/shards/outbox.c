@@ -9,13 +9,13 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "storage/buffile.h"
 
 #include "shards/outbox.h"
-#include "shards/progress.h"
 
 /* The size of a round, and so the most that the files hold */
-#define ROUND_BYTES ((int64) 256 * 1024 * 1024)
+#define ROUND_BYTES ((int64) 128 * 1024 * 1024)
 
 /* What one node is sent before the next has its turn */
 #define TURN_BYTES 65536
@@ -117,16 +117,6 @@ StartCopy(Route *route)
 	return false;
 }
 
-static int64
-CountLines(const char *data, size_t length)
-{
-	int64 count = 0;
-
-	for (size_t i = 0; i < length; i++)
-		count += data[i] == '\n';
-	return count;
-}
-
 /* Send the route a little.  Returns false if it has had everything. */
 static bool
 TakeTurn(Route *route, char *buffer)
@@ -139,7 +129,6 @@ TakeTurn(Route *route, char *buffer)
 	if (length > 0)
 	{
 		PutCopyData(route->loan, buffer, (int) length);
-		AddProgress(CountLines(buffer, length), (int64) length);
 		return true;
 	}
 	EndCopyData(route->loan);
@@ -160,6 +149,7 @@ EmptyOutbox(Outbox *outbox)
 	{
 		ListCell *cell;
 
+		CHECK_FOR_INTERRUPTS();
 		busy = false;
 		foreach(cell, outbox->routes)
 			busy |= TakeTurn(lfirst(cell), buffer);

@@ -5,7 +5,7 @@
 #ifndef SCHEDULER_SHARDS_PROGRESS_H
 #define SCHEDULER_SHARDS_PROGRESS_H
 
-/* Both are harmless out of turn.  An abort ends the report, too. */
+/* An abort ends the report, too. */
 extern void BeginProgress(Oid table);
 extern void EndProgress(void);
 

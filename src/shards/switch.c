@@ -23,12 +23,8 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
-#include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "shards/switch.h"
-
-#define POLL_MS 10
 
 static HeapTuple
 CopyForeignTableRow(Oid table)
@@ -71,23 +67,11 @@ SwitchServer(Oid table, Oid server)
 	ForceSyncCommit();
 }
 
-static bool
-AwaitTransactions(const VirtualTransactionId *transactions, int count,
-				  TimestampTz deadline)
+static void
+AwaitTransactions(const VirtualTransactionId *transactions, int count)
 {
 	for (int i = 0; i < count; i++)
-	{
-		while (!VirtualXactLock(transactions[i], false))
-		{
-			if (GetCurrentTimestamp() >= deadline)
-				return false;
-			WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					  POLL_MS, PG_WAIT_EXTENSION);
-			ResetLatch(MyLatch);
-			CHECK_FOR_INTERRUPTS();
-		}
-	}
-	return true;
+		VirtualXactLock(transactions[i], true);
 }
 
 /*
@@ -95,13 +79,11 @@ AwaitTransactions(const VirtualTransactionId *transactions, int count,
  * transaction that has locked the foreign table may not have heard of the
  * switch, whatever its snapshot.
  */
-bool
-AwaitOldReaders(Oid table, int timeout_ms)
+void
+AwaitOldReaders(Oid table)
 {
 	TransactionId switched =
 		HeapTupleHeaderGetXmin(CopyForeignTableRow(table)->t_data);
-	TimestampTz deadline =
-		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), (int64) timeout_ms);
 	VirtualTransactionId *readers;
 	int					  count;
 	LOCKTAG				  tag;
@@ -114,12 +96,11 @@ AwaitOldReaders(Oid table, int timeout_ms)
 
 	readers = GetCurrentVirtualXIDs(
 		switched, true, false, PROC_IS_AUTOVACUUM | PROC_IN_VACUUM, &count);
-	if (!AwaitTransactions(readers, count, deadline))
-		return false;
+	AwaitTransactions(readers, count);
 
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
 	readers = GetLockConflicts(&tag, AccessExclusiveLock, &count);
-	return AwaitTransactions(readers, count, deadline);
+	AwaitTransactions(readers, count);
 }
 
 void

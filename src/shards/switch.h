@@ -9,11 +9,8 @@
  */
 extern void SwitchServer(Oid table, Oid server);
 
-/*
- * Waits until no transaction can read the foreign table from an earlier server.
- * Returns false if that takes longer than the timeout.
- */
-extern bool AwaitOldReaders(Oid table, int timeout_ms);
+/* Waits until no transaction can read the foreign table's former server. */
+extern void AwaitOldReaders(Oid table);
 
 /* Makes sure that no commit that we can see is lost in a crash. */
 extern void FlushCommits(void);

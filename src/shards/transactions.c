@@ -177,8 +177,11 @@ TransactionSettings(CommitTime when)
 	{
 		settings = AddSetting(StandardSettings(), "search_path", "pg_catalog");
 		settings = AddSetting(settings, "row_security", "off");
+		settings = AddSetting(settings, "quote_all_identifiers", "off");
+		settings = AddSetting(settings, "jit", "off");
 		settings = AddSetting(settings, "statement_timeout", "0");
 	}
+	settings = AddSetting(settings, "standard_conforming_strings", "on");
 	settings = AddSetting(settings, "array_nulls", "on");
 	settings = AddSetting(settings, "xmloption", "content");
 	settings = AddSetting(settings, "idle_in_transaction_session_timeout", "0");

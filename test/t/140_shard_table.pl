@@ -83,7 +83,7 @@ my ($rows, $rights, $definition) =
   (sql($digest), sql($privileges), dump_of($odd));
 my $odd_settings = q{SET DateStyle = 'SQL, DMY'; SET extra_float_digits = -5;
 	SET IntervalStyle = sql_standard; SET array_nulls = off; SET search_path = '';
-	SET client_encoding = LATIN1;};
+	SET client_encoding = LATIN1; SET quote_all_identifiers = on;};
 
 like(
 	messages(

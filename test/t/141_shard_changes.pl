@@ -125,6 +125,9 @@ is( sql(q{BEGIN; SET client_min_messages = error; ALTER TABLE orders RENAME cust
 		SELECT hash_key FROM relations WHERE name = 'orders'}),
 	'{buyer}', 'the catalog follows a renamed key');
 
+like(messages('BEGIN; ALTER TABLE orders DETACH PARTITION ' . $fourth),
+	qr/WARNING: .*no longer has the partitions/, 'nor is DETACH');
+
 # check_shards
 
 on_node('n2', "ALTER TABLE $fourth RENAME TO hidden");
@@ -218,6 +221,11 @@ refused(q{SELECT run_on_shards('SELECT FROM {visits}, {orders}')}, '22023', 'not
 add_node('n3');
 add_node('n4');
 refused('BEGIN; CALL rebalance()', '2D000', '', 'rebalance must be able to commit');
+$writer = $coordinator->background_psql('postgres');
+$writer->query_safe('BEGIN; DELETE FROM orders WHERE day IS NULL');
+refused(q{SET statement_timeout = '1s'; CALL rebalance()}, '57014', '', 'it can be canceled');
+$writer->query_safe('ROLLBACK');
+$writer->quit;
 like(messages(q{SET search_path = ''; CALL scheduler.rebalance()}), qr/moved bucket .*\((\d) of \1\)/, 'rebalance reports its moves');
 is(join(' ', sort split / /, places('orders')), 'n1 n2 n3 n4', 'and fills the new nodes');
 is(sql("SELECT * FROM rebalance_plan(); $problems"), '', 'which leaves nothing to do');

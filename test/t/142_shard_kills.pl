@@ -98,6 +98,8 @@ sub kill_during
 	await(
 		q{SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'PgSleep'},
 		$servers{$place});
+	is(sql('SELECT count(*) FROM shard_progress JOIN pg_class ON oid = source WHERE rows_done > 0 AND bytes_done > rows_done'),
+		1, 'a copy shows its progress') if $step eq 'COPY';
 	$servers{$victim}->stop('immediate');
 	$servers{$victim}->start;
 	set_gate($place);
@@ -144,7 +146,7 @@ my @operations = (
 	},
 	{   setup => q{SELECT move_bucket('t', 1, 'n2')},
 		call => q{SELECT unshard_table('t')},
-		steps => [ [ coordinator => 'CREATE TABLE' ], [ coordinator => 'CREATE INDEX' ], $done ],
+		steps => [ [ coordinator => 'COPY' ], [ coordinator => 'CREATE INDEX' ], $done ],
 		effect => "SELECT NOT ($is_sharded)",
 		undo => $shard
 	});
