@@ -8,8 +8,9 @@
 #include "utils/builtins.h"
 
 #include "api/items.h"
+#include "common/array.h"
 #include "common/limits.h"
-#include "solver/units.h"
+#include "model/topology.h"
 
 static int
 CountElements(ArrayType *array, const char *name)

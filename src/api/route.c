@@ -7,22 +7,16 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 
 #include "api/call.h"
 #include "api/rows.h"
 #include "catalog/catalog.h"
-#include "common/hash.h"
 #include "schedule/bind/eligibility.h"
 #include "schedule/pipeline.h"
 
 PG_FUNCTION_INFO_V1(scheduler_route);
-
-/* A capacity that DrawCapacities() never reaches */
-#define ABOVE_ANY_DRAW 500000
 
 /* A bucket's number means something only if all partitions hash alike. */
 static void
@@ -68,11 +62,7 @@ FlagHolders(const ShardMap *map, const ShardPartition *partition, int32 bucket,
 	while (end < partition->first + partition->count && buckets[end] == bucket)
 		end++;
 	for (uint32 r = map->replica_start[first]; r < map->replica_start[end]; r++)
-	{
-		/* An unhealthy replica matters only to the error that names it. */
-		if (!map->external || !(map->replicas[r] & REPLICA_UNHEALTHY))
-			holds[ReplicaSlot(map->replicas[r])] = true;
-	}
+		holds[ReplicaSlot(map->replicas[r])] = true;
 }
 
 /* The nodes with a replica of the bucket, in order.  Returns their number. */
@@ -100,40 +90,6 @@ FindHolders(const Topology *topology, int32 bucket, NodeIndex **holders)
 }
 
 /*
- * A lone read is best on the fastest node, which would so get every read.  Hand
- * out random capacities instead: the greatest of log(capacity) plus Gumbel
- * noise falls to each node in proportion to its capacity, whichever are out.
- */
-static void
-DrawCapacities(ClusterNode *nodes, int count, uint64 seed)
-{
-	for (int i = 0; i < count; i++)
-	{
-		uint32 bits = (uint32) MixPair(seed, nodes[i].id);
-		double noise = -log(-log(ldexp(bits + 0.5, -32)));
-
-		/* The noise is between -4 and 23, and the logarithm at most 14. */
-		nodes[i].capacity =
-			(int32) (10000 * (log(nodes[i].capacity) + noise + 4));
-	}
-}
-
-/* Any node will do, but one with a replica is better, whatever the seed. */
-static void
-PreferHolders(Topology *topology, int32 bucket)
-{
-	size_t		 size = sizeof(ClusterNode) * topology->nnodes;
-	ClusterNode *nodes = memcpy(palloc(size), topology->nodes, size);
-	NodeIndex	*holders;
-	int			 count = FindHolders(topology, bucket, &holders);
-
-	DrawCapacities(nodes, topology->nnodes, Mix64(bucket + 1));
-	for (int i = 0; i < count; i++)
-		nodes[holders[i]].capacity += ABOVE_ANY_DRAW;
-	topology->nodes = nodes;
-}
-
-/*
  * Leave only the nodes with a replica of the bucket, if any have one, so that
  * the pipeline's loops over nodes are short in a cluster of any size.
  */
@@ -149,7 +105,6 @@ KeepHolders(Topology *topology, Options *options, int32 bucket)
 		return;
 	for (int i = 0; i < count; i++)
 		nodes[i] = topology->nodes[holders[i]];
-	DrawCapacities(nodes, count, options->seed);
 
 	CheckNodeNames(topology, options);
 	topology->nodes = nodes;
@@ -192,12 +147,10 @@ scheduler_route(PG_FUNCTION_ARGS)
 	Options	  *options = OptionsForCall(CALL_ASSIGN, PG_GETARG_JSONB_P(2));
 	QueryPlan *plan = MakeScanPlan(&scan, 1, PARTITIONING_SINGLE);
 	Topology  *topology = LoadTopology(plan->relations, plan->nrelations);
-	Schedule  *schedule;
+	Problem	  *problem;
 	RowWriter  rows;
 
-	/* Under one seed, different buckets should not all favour one node. */
 	FinishOptions(options, NULL);
-	options->seed = (int64) MixPair(options->seed, bucket);
 
 	/* A relation that the catalog lacks has no shard to send a read to. */
 	if (topology->maps[0] == NULL)
@@ -207,16 +160,15 @@ scheduler_route(PG_FUNCTION_ARGS)
 				   scan->relation),
 			errhint("Record it with add_relation()."));
 	CheckBucket(topology->maps[0], bucket);
-	if (topology->maps[0]->external)
-		PreferHolders(topology, bucket);
-	else
+	if (!topology->maps[0]->external)
 		KeepHolders(topology, options, bucket);
 	scan->nbuckets = 1;
 	scan->buckets = &bucket;
-	schedule = PlaceQuery(BindPlan(plan, topology, options), NULL);
+	problem = BindPlan(plan, topology, options);
 
 	BeginRows(&rows, fcinfo);
-	PutPaths(&rows, &schedule->scans[0].input->splits,
-			 &topology->nodes[schedule->fragments[0].instances[0].node]);
+	if (problem->scans[0].splits.units.count > 0)
+		PutPaths(&rows, &problem->scans[0].splits,
+				 &topology->nodes[RouteBucket(problem, bucket)]);
 	return (Datum) 0;
 }

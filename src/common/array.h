@@ -15,6 +15,28 @@
 	((type *) palloc_extended(mul_size(sizeof(type), (count)), \
 							  MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO))
 
+/* The given entries of an array; NULL for NULL.  Inlined for a constant width.
+ */
+static pg_attribute_always_inline void *
+GatherEntries(const void *array, size_t width, const int32 *positions,
+			  int count)
+{
+	char *copy;
+
+	if (array == NULL)
+		return NULL;
+
+	CHECK_FOR_INTERRUPTS();
+	copy = palloc_extended(width * count, MCXT_ALLOC_HUGE);
+	for (int i = 0; i < count; i++)
+		memcpy(copy + width * i, (const char *) array + width * positions[i],
+			   width);
+	return copy;
+}
+
+#define GatherArray(array, positions, count) \
+	GatherEntries(array, sizeof(*(array)), positions, count)
+
 /* For loops whose body is too short to check on every round. */
 #define CHECK_FOR_INTERRUPTS_AT(round) \
 	do \

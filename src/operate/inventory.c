@@ -7,10 +7,10 @@
 #include "miscadmin.h"
 #include "utils/hsearch.h"
 
+#include "common/array.h"
 #include "common/hash.h"
 #include "common/limits.h"
 #include "operate/inventory.h"
-#include "solver/units.h"
 
 typedef struct BucketKey
 {

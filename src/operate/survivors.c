@@ -15,15 +15,19 @@
 #include "nodes/pg_list.h"
 #include "utils/memutils.h"
 
-#include "solver/pinned.h"
+#include "common/sort.h"
 #include "operate/survivors.h"
+#include "solver/pinned.h"
 
-/* The bundles to free on survivors, over all failures of a node */
+/* The survivors' bundles to free, summed over the failures of all nodes */
 #define SAMPLE_BUDGET 2000000
 
 /* However large the cluster, free this many on each of this many survivors. */
 #define MIN_SAMPLE 32
 #define MIN_REACH 64
+
+/* Scattered replicas soon lead to so many survivors that no more are needed. */
+#define AMPLE_REACH 256
 
 struct Survivors
 {
@@ -32,8 +36,8 @@ struct Survivors
 	DenseUnits		bundles;
 	NodeLoads		loads;	 /* with no failure */
 	NodeIndex	   *choice;	 /* by bundle: the node that then reads it */
-	uint32		   *by_node; /* the bundles, in order of that node */
-	uint32		   *first;	 /* by node: where its own start; then the end */
+	int32		   *by_node; /* the bundles, in order of that node */
+	int32		   *first;	 /* by node: where its own start; then the end */
 	MemoryContext	scratch;
 };
 
@@ -225,18 +229,16 @@ SolveWhole(Survivors *survivors)
 	const DenseUnits *bundles = &survivors->bundles;
 	int				  nnodes = survivors->topology->nnodes;
 	NodeIndex		 *choice = AllocArray(NodeIndex, bundles->count);
-	uint32			 *first = AllocZeroArray(uint32, nnodes + 2);
+	int32			 *keys = AllocArray(int32, bundles->count);
 
 	if (bundles->count > 0)
 		AssignPinnedUnits(bundles, &survivors->loads, choice);
 	for (uint32 b = 0; b < bundles->count; b++)
-		first[choice[b] + 2]++;
-	for (int n = 0; n < nnodes; n++)
-		first[n + 2] += first[n + 1];
-	survivors->by_node = AllocArray(uint32, bundles->count);
-	for (uint32 b = 0; b < bundles->count; b++)
-		survivors->by_node[first[choice[b] + 1]++] = b;
-	survivors->first = first;
+		keys[b] = choice[b];
+	survivors->first = AllocArray(int32, nnodes + 1);
+	survivors->by_node =
+		SortByKey(keys, NULL, (int) bundles->count, nnodes, survivors->first);
+	pfree(keys);
 	survivors->choice = choice;
 }
 
@@ -270,23 +272,26 @@ BeginSurvivors(const Topology *topology, const Inventory *inventory)
 
 /*
  * The bundles that a failure frees: all of the failed nodes', then a sample
- * from each node that could take one of those, and so on outwards.
+ * from each node that could take one of those, and so on outwards.  "queued"
+ * gets flags for all the nodes concerned.
  */
 static List *
-ChooseBundles(const Survivors *survivors, const int *failed, int nfailed)
+ChooseBundles(const Survivors *survivors, const int *failed, int nfailed,
+			  bool *queued)
 {
 	const DenseUnits *bundles = &survivors->bundles;
 	int				  nnodes = survivors->topology->nnodes;
 	int				 *queue = AllocArray(int, nnodes);
-	bool			 *queued = AllocZeroArray(bool, nnodes);
 	int				  nqueued = 0;
 	int64			  room =
 		(int64) nfailed * Max(SAMPLE_BUDGET / nnodes, MIN_REACH * MIN_SAMPLE);
+	int64 ample = (int64) nfailed * Max(SAMPLE_BUDGET / nnodes, AMPLE_REACH);
 	List *freed = NIL;
 
 	for (int i = 0; i < nfailed; i++)
 		queued[queue[nqueued++] = failed[i]] = true;
-	for (int q = 0; q < nqueued && room > 0; q++)
+	for (int q = 0; q < nqueued && room > 0 && (q < nfailed || nqueued < ample);
+		 q++)
 	{
 		uint32 first = survivors->first[queue[q]];
 		uint32 count = survivors->first[queue[q] + 1] - first;
@@ -311,10 +316,13 @@ ChooseBundles(const Survivors *survivors, const int *failed, int nfailed)
 	return freed;
 }
 
-/* Take bundles off their nodes, and list them with the readers that survive. */
+/*
+ * Take bundles off their nodes, and list them with the readers that survive.
+ * Those go by their "numbers" among the nodes concerned.
+ */
 static DenseUnits
 FreeBundles(const Survivors *survivors, const List *freed, const bool *failed,
-			NodeLoads *loads)
+			const NodeIndex *numbers, NodeLoads *loads)
 {
 	const DenseUnits *bundles = &survivors->bundles;
 	Size			  entries = 0;
@@ -334,7 +342,7 @@ FreeBundles(const Survivors *survivors, const List *freed, const bool *failed,
 		for (uint32 i = 0; i < ListLength(bundles, bundle); i++)
 		{
 			if (!failed[readers[i]])
-				left[count++] = readers[i];
+				left[count++] = numbers[readers[i]];
 		}
 		AddUnit(&list, count, WeightOf(bundles, bundle));
 		loads->weight[survivors->choice[bundle]] -= WeightOf(bundles, bundle);
@@ -362,6 +370,48 @@ FindBusiest(const Topology *topology, const NodeLoads *loads,
 	return busiest;
 }
 
+/*
+ * Assign the freed bundles again.  The solver is shown only the nodes
+ * concerned, since it goes through all its nodes many times.
+ */
+static void
+Reassign(const Survivors *survivors, const int *failed, int nfailed,
+		 const bool *is_failed, NodeLoads *loads)
+{
+	bool		  *flags = AllocZeroArray(bool, loads->nnodes);
+	List		  *bundles = ChooseBundles(survivors, failed, nfailed, flags);
+	const NodeSet *near = MakeNodeSet(flags, loads->nnodes);
+	NodeIndex	  *numbers = AllocArray(NodeIndex, loads->nnodes);
+	int32		  *capacity = AllocArray(int32, near->count);
+	NodeLoads  part = {near->count, capacity, AllocArray(int64, near->count)};
+	DenseUnits freed;
+	NodeIndex *choice;
+
+	for (int i = 0; i < near->count; i++)
+		numbers[near->nodes[i]] = i;
+	freed = FreeBundles(survivors, bundles, is_failed, numbers, loads);
+	choice = AllocArray(NodeIndex, freed.count);
+	for (int i = 0; i < near->count; i++)
+	{
+		capacity[i] = loads->capacity[near->nodes[i]];
+		part.weight[i] = loads->weight[near->nodes[i]];
+	}
+
+	/*
+	 * On a large cluster the busiest node is usually far from the failure.
+	 * Once the freed reads fit below it, no search can change the answer.
+	 */
+	if (freed.weights != NULL)
+		AssignUnequalUnitsBelow(
+			&freed, &part, choice,
+			LoadWith(loads, FindBusiest(survivors->topology, loads, is_failed),
+					 0));
+	else if (freed.count > 0)
+		AssignEqualUnits(&freed, &part, choice);
+	for (int i = 0; i < near->count; i++)
+		loads->weight[near->nodes[i]] = part.weight[i];
+}
+
 NodeIndex
 BusiestSurvivor(Survivors *survivors, const int *failed, int nfailed,
 				int64 *weight)
@@ -370,29 +420,10 @@ BusiestSurvivor(Survivors *survivors, const int *failed, int nfailed,
 	NodeLoads	  loads = CopyLoads(&survivors->loads);
 	bool		 *is_failed = AllocZeroArray(bool, loads.nnodes);
 	NodeIndex	  busiest;
-	NodeIndex	 *choice;
-	DenseUnits	  freed;
 
-	CHECK_FOR_INTERRUPTS();
 	for (int i = 0; i < nfailed; i++)
 		is_failed[failed[i]] = true;
-	freed = FreeBundles(survivors, ChooseBundles(survivors, failed, nfailed),
-						is_failed, &loads);
-	choice = AllocArray(NodeIndex, freed.count);
-
-	/*
-	 * On a large cluster the busiest node is usually far from the failure.
-	 * Once the freed reads fit below it, no search can change the answer.
-	 */
-	if (freed.weights != NULL)
-	{
-		busiest = FindBusiest(survivors->topology, &loads, is_failed);
-		AssignUnequalUnitsBelow(&freed, &loads, choice,
-								LoadWith(&loads, busiest, 0));
-	}
-	else if (freed.count > 0)
-		AssignEqualUnits(&freed, &loads, choice);
-
+	Reassign(survivors, failed, nfailed, is_failed, &loads);
 	busiest = FindBusiest(survivors->topology, &loads, is_failed);
 	*weight = busiest != NO_NODE ? loads.weight[busiest] : 0;
 	MemoryContextSwitchTo(caller);

@@ -10,6 +10,7 @@
 
 #include "miscadmin.h"
 
+#include "common/hash.h"
 #include "schedule/pipeline.h"
 #include "schedule/policy/policy.h"
 #include "schedule/order/start_order.h"
@@ -68,15 +69,6 @@ MakeSchedule(const Problem *problem, Backlog *backlog)
 	return schedule;
 }
 
-void
-PlaceSplits(Schedule *schedule, FragmentSchedule *fragment, ScanSchedule *scan,
-			const SplitSet *splits, NodeIndex *placed)
-{
-	if (splits->units.count > 0)
-		schedule->policy->place_splits(schedule, fragment, scan, splits,
-									   placed);
-}
-
 static void
 PlaceScans(Schedule *schedule, FragmentSchedule *fragment)
 {
@@ -88,8 +80,9 @@ PlaceScans(Schedule *schedule, FragmentSchedule *fragment)
 		if (scan->input->replicated || scan->deferred)
 			continue;
 		scan->nodes = AllocArray(NodeIndex, scan->input->splits.units.count);
-		PlaceSplits(schedule, fragment, scan, &scan->input->splits,
-					scan->nodes);
+		if (scan->input->splits.units.count > 0)
+			schedule->policy->place_splits(schedule, fragment, scan,
+										   &scan->input->splits, scan->nodes);
 	}
 }
 
@@ -340,6 +333,23 @@ PlaceQuery(const Problem *problem, Backlog *backlog)
 	}
 	pfree(on_node);
 	return schedule;
+}
+
+NodeIndex
+RouteBucket(const Problem *problem, int32 bucket)
+{
+	const Policy *policy = GetPolicy(problem->options);
+	Options		  options;
+	Problem		  seeded = *problem;
+
+	if (policy->home_of_bucket)
+		return policy->home_of_bucket(problem, bucket);
+
+	/* Under one seed, different buckets should not all favour one node. */
+	options = *problem->options;
+	options.seed = (int64) MixPair(options.seed, bucket);
+	seeded.options = &options;
+	return PlaceQuery(&seeded, NULL)->fragments[0].instances[0].node;
 }
 
 Schedule *

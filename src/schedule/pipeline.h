@@ -20,11 +20,9 @@ extern Schedule *PlaceQuery(const Problem *problem, Backlog *backlog);
 extern Schedule *ScheduleQuery(const Problem *problem, Backlog *backlog);
 
 /*
- * Places a batch of a deferred scan against schedule->backlog, on the nodes of
- * fragment->input.  "placed" gets NO_NODE for each split that has to wait.
+ * The node for a lone read of one bucket.  The problem has one fragment, with
+ * one instance and one scan, which is of that bucket and has a split.
  */
-extern void PlaceSplits(Schedule *schedule, FragmentSchedule *fragment,
-						ScanSchedule *scan, const SplitSet *splits,
-						NodeIndex *placed);
+extern NodeIndex RouteBucket(const Problem *problem, int32 bucket);
 
 #endif

@@ -226,7 +226,7 @@ PlaceUnits(Schedule *schedule, const UnitList *list, const Offer *offer,
 	if (count == 0)
 		return list->count;
 	if (count < list->count)
-		set = SelectSplits(&set, placeable, count, NULL);
+		set = SelectSplits(&set, placeable, count);
 	AskPolicy(schedule, list, best, &set, chosen);
 	for (int i = 0; i < count; i++)
 		placed[placeable[i]] = chosen[i];

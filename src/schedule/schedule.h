@@ -49,7 +49,7 @@ typedef struct Instance
 typedef struct ScanSchedule
 {
 	const ScanInput *input;
-	bool	   deferred; /* the runtime places its splits, with PlaceSplits() */
+	bool	   deferred; /* the runtime places its splits, with PlaceUnits() */
 	NodeIndex *nodes;	 /* under PLACE_SPLITS */
 	int32	  *instances;
 	int16	  *drivers; /* NULL, or NO_DRIVER, where drivers share one list */

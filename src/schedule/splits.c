@@ -30,24 +30,7 @@ SliceSplits(const SplitSet *splits, int first, int count)
 	return slice;
 }
 
-/* Inlined, so that each copy is of a constant width. */
-static pg_attribute_always_inline void *
-Gather(const void *column, size_t width, const int32 *positions, int count)
-{
-	char *copy;
-
-	if (column == NULL)
-		return NULL;
-
-	CHECK_FOR_INTERRUPTS();
-	copy = palloc_extended(width * count, MCXT_ALLOC_HUGE);
-	for (int i = 0; i < count; i++)
-		memcpy(copy + width * i, (const char *) column + width * positions[i],
-			   width);
-	return copy;
-}
-
-#define GATHER(column) Gather(column, sizeof(*(column)), positions, count)
+#define GATHER(column) GatherArray(column, positions, count)
 
 SplitColumns
 SelectColumns(const SplitColumns *columns, const int32 *positions, int count)
@@ -65,61 +48,22 @@ SelectColumns(const SplitColumns *columns, const int32 *positions, int count)
 	};
 }
 
-/* Replaces the units' lists of hosts by those at the given positions. */
-static void
-SelectHosts(Units *units, const int32 *positions, int count)
-{
-	uint32	  *start = AllocArray(uint32, count + 1);
-	NodeIndex *hosts;
-	int64	   nhosts = 0;
-
-	for (int i = 0; i < count; i++)
-		nhosts += UnitHostCount(units, positions[i]);
-	CheckHostCount(nhosts);
-	hosts = AllocArray(NodeIndex, nhosts);
-
-	start[0] = 0;
-	for (int i = 0; i < count; i++)
-	{
-		int length = UnitHostCount(units, positions[i]);
-
-		CHECK_FOR_INTERRUPTS_AT(i);
-		for (int h = 0; h < length; h++)
-			hosts[start[i] + h] = UnitHosts(units, positions[i])[h];
-		start[i + 1] = start[i] + length;
-	}
-	units->host_start = start;
-	units->hosts = hosts;
-}
-
 SplitSet
-SelectSplits(const SplitSet *splits, const int32 *positions, int count,
-			 const NodeSet *usable)
+SelectSplits(const SplitSet *splits, const int32 *positions, int count)
 {
 	SplitSet selected = {SelectColumns(&splits->columns, positions, count),
 						 splits->units};
 
-	SelectHosts(&selected.units, positions, count);
+	PickHosts(&selected.units, positions, count);
 	selected.units.count = count;
 	selected.units.bytes = selected.columns.bytes;
 	selected.units.keys = selected.columns.keys;
 	selected.units.remote = GATHER(splits->units.remote);
-	if (usable)
-	{
-		uint32	  *start = (uint32 *) selected.units.host_start;
-		NodeIndex *hosts = (NodeIndex *) selected.units.hosts;
-		uint32	   kept = 0;
-
-		for (uint32 i = 0, h = 0; i < count; start[++i] = kept)
-			for (; h < start[i + 1]; h++)
-				if (usable->member[hosts[h]])
-					hosts[kept++] = hosts[h];
-	}
-	else if (splits->holder_start)
+	if (splits->holder_start)
 	{
 		Units held = HeldUnits(splits);
 
-		SelectHosts(&held, positions, count);
+		PickHosts(&held, positions, count);
 		selected.holder_start = held.host_start;
 		selected.holders = held.hosts;
 	}

@@ -40,11 +40,10 @@ extern SplitSet SliceSplits(const SplitSet *splits, int first, int count);
 
 /*
  * A copy of the given splits, in the given order; a position may repeat.  Only
- * path_text is shared.  If "usable" is not NULL, hosts outside it are dropped,
- * and the caller must deal with a pinned split that is left with none.
+ * path_text is shared.
  */
 extern SplitSet SelectSplits(const SplitSet *splits, const int32 *positions,
-							 int count, const NodeSet *usable);
+							 int count);
 
 /* The columns alone. */
 extern SplitColumns SelectColumns(const SplitColumns *columns,

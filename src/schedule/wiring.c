@@ -11,7 +11,7 @@ SenderCount(const Schedule *schedule, const PlanExchange *exchange)
 {
 	int senders = 0;
 
-	if (exchange->kind == EXCHANGE_MULTICAST)
+	if (IsPaired(schedule->problem, exchange))
 		return 1;
 	for (int i = 0; i < exchange->nfrom; i++)
 		senders += schedule->fragments[exchange->from[i]].ninstances;
@@ -56,7 +56,7 @@ GetDestination(const Schedule *schedule, const PlanExchange *exchange,
 	const FragmentSchedule *receiver = &schedule->fragments[exchange->fragment];
 	Destination				destination = {receiver, ordinal, NO_DRIVER};
 
-	if (exchange->kind == EXCHANGE_MULTICAST)
+	if (IsPaired(schedule->problem, exchange))
 		destination.instance = from_instance;
 	else if (exchange->kind == EXCHANGE_BUCKET_SHUFFLE)
 	{

@@ -17,62 +17,92 @@
 #include "solver/level.h"
 #include "solver/network.h"
 #include "solver/pinned.h"
+#include "solver/shift.h"
 
 /* The first sample's units per node, and how much wider each next one is. */
 #define FIRST_SAMPLE 16
 #define SAMPLE_GROWTH 6
 
+/* The units that a group has yet to deal to one of its nodes. */
+typedef struct Hand
+{
+	int32	  left;
+	int32	  detour; /* so many of them go to another node instead */
+	NodeIndex node;
+} Hand;
+
+/* A group's hands that are not empty, and whose turn it is. */
+typedef struct Deck
+{
+	Hand *turn;
+	Hand *first;
+	Hand *end;
+} Deck;
+
+/* Takes one from the first of a group's arcs that has more flow than usual. */
+static NodeIndex
+TakeDetour(const Network *network, int64 *gain, uint32 group)
+{
+	uint32 arc = network->start[group];
+
+	while (gain[arc] <= 0)
+		arc++;
+	gain[arc]--;
+	return network->nodes[arc];
+}
+
 /*
  * Replace each unit's group by a node, as the flow says.  A group's nodes take
- * turns, so that each scan is spread out as well as the whole query.
+ * turns, so that each scan is spread out as well as the whole query.  The turns
+ * are those of the "usual" flow, so only the difference of the two flows moves.
  */
 static void
-DealGroups(const DenseUnits *units, Network *network, NodeLoads *loads,
-		   NodeIndex *choice)
+DealGroups(const DenseUnits *units, const Network *network, const int64 *usual,
+		   NodeLoads *loads, NodeIndex *choice)
 {
 	const uint32 *start = network->start;
-	NodeIndex	 *nodes = AllocArray(NodeIndex, start[network->ngroups]);
-	uint32		 *turn = AllocArray(uint32, network->ngroups);
-	uint32		 *end = AllocArray(uint32, network->ngroups);
-	int64		 *left = network->flow;
+	Hand		 *hands = AllocArray(Hand, start[network->ngroups]);
+	int64		 *gain = AllocArray(int64, start[network->ngroups]);
+	Deck		 *decks = AllocArray(Deck, network->ngroups);
 
-	/* Keep only the arcs with units left, from start[group] to end[group]. */
 	for (uint32 group = 0; group < network->ngroups; group++)
 	{
-		end[group] = start[group];
+		Hand *first = &hands[start[group]];
+		Hand *end = first;
+
 		for (uint32 arc = start[group]; arc < start[group + 1]; arc++)
 		{
-			if (left[arc] == 0)
-				continue;
-			loads->weight[network->nodes[arc]] += left[arc] * units->weight;
-			nodes[end[group]] = network->nodes[arc];
-			left[end[group]++] = left[arc];
+			loads->weight[network->nodes[arc]] +=
+				network->flow[arc] * units->weight;
+			gain[arc] = network->flow[arc] - usual[arc];
+			if (usual[arc] > 0)
+				*end++ =
+					(Hand){usual[arc], Max(-gain[arc], 0), network->nodes[arc]};
 		}
-		turn[group] =
-			start[group] +
-			((TieRank(loads, group) >> 32) * (end[group] - start[group]) >> 32);
+		decks[group] = (Deck){
+			first + ((TieRank(loads, group) >> 32) * (end - first) >> 32),
+			first, end};
 	}
 
-	for (uint32 unit = 0; unit < units->count; unit++)
+	for (uint32 unit = 0, count = units->count; unit < count; unit++)
 	{
 		uint32 group = choice[unit];
-		uint32 arc = turn[group];
+		Deck  *deck = &decks[group];
+		Hand  *hand = deck->turn;
 
 		CHECK_FOR_INTERRUPTS_AT(unit);
-		choice[unit] = nodes[arc];
-		if (likely(--left[arc] > 0))
-			arc++;
+		choice[unit] = hand->left > hand->detour
+						   ? hand->node
+						   : TakeDetour(network, gain, group);
+		if (likely(--hand->left > 0))
+			hand++;
 		else
-		{
-			end[group]--;
-			nodes[arc] = nodes[end[group]];
-			left[arc] = left[end[group]];
-		}
-		turn[group] = arc < end[group] ? arc : start[group];
+			*hand = *--deck->end;
+		deck->turn = hand < deck->end ? hand : deck->first;
 	}
-	pfree(nodes);
-	pfree(turn);
-	pfree(end);
+	pfree(hands);
+	pfree(gain);
+	pfree(decks);
 }
 
 /* Move the units of a NetworkOfUnits() to where its flow has them. */
@@ -135,6 +165,23 @@ MeetQuotas(const DenseUnits *units, const NodeLoads *before, const int64 *quota,
 	return met;
 }
 
+/* Makes an assignment optimal, by a flow.  "quota" is the most even one. */
+static Bound
+FinishByFlow(const DenseUnits *units, const NodeLoads *before,
+			 const int64 *quota, Bound even, NodeLoads *loads,
+			 NodeIndex *choice)
+{
+	Network network;
+	Bound	bound;
+
+	if (MeetQuotas(units, before, quota, loads, choice))
+		return even;
+	NetworkOfUnits(units, 0, choice, &network);
+	bound = BalanceFlow(&network, before);
+	FollowFlow(units, &network, loads, choice);
+	return bound;
+}
+
 static Bound
 AssignUngrouped(const DenseUnits *units, NodeLoads *loads, NodeIndex *choice)
 {
@@ -145,18 +192,26 @@ AssignUngrouped(const DenseUnits *units, NodeLoads *loads, NodeIndex *choice)
 
 	AssignGreedily(units, NULL, loads, choice, offered);
 	bound = PourOffered(offered, units->total, units->weight, &before, quota);
-	if (!MeetQuotas(units, &before, quota, loads, choice))
-	{
-		Network network;
-
-		NetworkOfUnits(units, 0, choice, &network);
-		bound = BalanceFlow(&network, &before);
-		FollowFlow(units, &network, loads, choice);
-	}
+	bound = FinishByFlow(units, &before, quota, bound, loads, choice);
 	pfree(before.weight);
 	pfree(offered);
 	pfree(quota);
 	return bound;
+}
+
+void
+MendEqualUnits(const DenseUnits *units, const NodeIndex *usual,
+			   NodeLoads *loads, NodeIndex *choice)
+{
+	NodeLoads before = CopyLoads(loads);
+	int64	 *quota = AllocArray(int64, loads->nnodes);
+	Bound even = PourOffered(OfferedWeights(units, loads->nnodes), units->total,
+							 units->weight, &before, quota);
+
+	for (uint32 unit = 0; unit < units->count; unit++)
+		loads->weight[choice[unit]] += units->weight;
+	if (!ShiftUnits(units, usual, even.load, loads, choice))
+		FinishByFlow(units, &before, quota, even, loads, choice);
 }
 
 Bound
@@ -176,8 +231,66 @@ AssignEqualUnits(const DenseUnits *units, NodeLoads *loads, NodeIndex *choice)
 		return AssignUngrouped(units, loads, choice);
 
 	bound = BalanceFlow(&network, loads);
-	DealGroups(units, &network, loads, choice);
+	DealGroups(units, &network, network.flow, loads, choice);
 	return bound;
+}
+
+/* Rebalances a flow on the usable nodes alone.  Each group must list one. */
+static Bound
+BalanceWithout(Network *network, const bool *usable, const NodeLoads *loads)
+{
+	uint32	   narcs = network->start[network->ngroups];
+	uint32	  *start = AllocZeroArray(uint32, network->ngroups + 1);
+	NodeIndex *nodes = AllocArray(NodeIndex, narcs);
+	Network	   left = {network->ngroups, start, nodes, AllocArray(int64, narcs),
+					   network->piece_weight};
+	uint32	   kept = 0;
+	Bound	   bound;
+
+	for (uint32 group = 0; group < network->ngroups; group++)
+	{
+		int64 orphans = 0;
+
+		for (uint32 arc = network->start[group];
+			 arc < network->start[group + 1]; arc++)
+		{
+			nodes[kept] = network->nodes[arc];
+			left.flow[kept] = network->flow[arc];
+			if (usable[nodes[kept]])
+				kept++;
+			else
+				orphans += network->flow[arc];
+		}
+		start[group + 1] = kept;
+		for (uint32 i = 0, length = kept - start[group]; i < length; i++)
+			left.flow[start[group] + i] +=
+				(orphans + (i + group) % length) / length;
+	}
+
+	bound = BalanceFlow(&left, loads);
+	kept = 0;
+	for (uint32 arc = 0; arc < narcs; arc++)
+		network->flow[arc] =
+			usable[network->nodes[arc]] ? left.flow[kept++] : 0;
+	return bound;
+}
+
+bool
+AssignGroupsWithout(const DenseUnits *units, const bool *usable,
+					NodeLoads *loads, NodeIndex *choice, Bound *bound)
+{
+	Network network;
+	Size	size;
+	int64  *usual;
+
+	if (!GroupUnits(units, &network, choice))
+		return false;
+	BalanceFlow(&network, loads);
+	size = sizeof(int64) * network.start[network.ngroups];
+	usual = memcpy(palloc_extended(size, MCXT_ALLOC_HUGE), network.flow, size);
+	*bound = BalanceWithout(&network, usable, loads);
+	DealGroups(units, &network, usual, loads, choice);
+	return true;
 }
 
 Bound

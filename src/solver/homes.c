@@ -18,6 +18,9 @@
 
 #define COST_BITS 14
 
+/* Among this few, plain ranks would give a fast node more than its share. */
+#define FEW_BIDDERS 64
+
 StaticAssertDecl(MAX_NODES <= 1 << BIDDER_BITS, "a node must fit in a bid");
 
 /* A node ranks a slot at slot * Stride() + Origin(), modulo NSLOTS. */
@@ -31,6 +34,16 @@ static inline uint32
 Origin(const Bidder *bidder)
 {
 	return bidder->identity >> 32;
+}
+
+/* About -log2(hash / 2^64) in fixed point, which is distributed exponentially.
+ */
+static inline int64
+Exponential(uint64 hash)
+{
+	int zeros = 63 - pg_leftmost_one_pos64(hash | 1);
+
+	return ((int64) (zeros + 2) << 30) - (int64) (hash << zeros >> 33);
 }
 
 static inline uint64
@@ -57,7 +70,7 @@ FillTable(Homes *homes, uint64 limit)
 	uint32 *table = AllocArray(uint32, NSLOTS);
 
 	memset(table, 0xFF, sizeof(uint32) * NSLOTS);
-	for (int i = 0; i < homes->nodes->count; i++)
+	for (int i = 0; !homes->curved && i < homes->nodes->count; i++)
 	{
 		NodeIndex node = homes->nodes->nodes[i];
 		Bidder	  bidder = homes->bidders[node];
@@ -99,6 +112,9 @@ StartHomes(Homes *homes, const NodeSet *nodes, const uint64 *identities,
 			identities[node], (fastest << COST_BITS) / loads->capacity[node]};
 	}
 
+	homes->curved =
+		nodes->count <= FEW_BIDDERS && total < fastest * nodes->count;
+
 	/* About ln(nodes) bids a slot leave one slot a node without any. */
 	bids_per_slot = pg_ceil_log2_32(nodes->count) * 3 / 4 + 1;
 	if ((int64) lookups * nodes->count > (int64) NSLOTS * bids_per_slot)
@@ -117,13 +133,40 @@ AuctionSlot(const Homes *homes, uint32 slot)
 	{
 		NodeIndex	  node = homes->nodes->nodes[i];
 		const Bidder *bidder = &homes->bidders[node];
-		uint64		  bid = Bid(
-				   bidder, (slot * Stride(bidder) + Origin(bidder)) % NSLOTS, node);
+		uint64		  rank = (slot * Stride(bidder) + Origin(bidder)) % NSLOTS;
 
-		best = Min(best, bid);
+		if (homes->curved)
+			rank = Exponential(~(rank << (64 - SLOT_BITS))) >> (31 - SLOT_BITS);
+		best = Min(best, Bid(bidder, rank, node));
 	}
 	winner = best & ((1 << BIDDER_BITS) - 1);
 	if (homes->table)
 		homes->table[slot] = winner;
 	return winner;
+}
+
+/*
+ * The home of a key that must go to one of a few nodes, under loads->seed.  As
+ * the winner of a race of exponential times, each node gets a share of the keys
+ * in proportion to its capacity.
+ */
+NodeIndex
+HomeAmong(const NodeIndex *nodes, int count, uint32 key,
+		  const uint64 *identities, const NodeLoads *loads)
+{
+	uint64	  salt = MixPair(loads->seed, key);
+	NodeIndex best = nodes[0];
+	int64	  least = Exponential(Mix64(salt ^ identities[best]));
+
+	for (int i = 1; i < count; i++)
+	{
+		int64 time = Exponential(Mix64(salt ^ identities[nodes[i]]));
+
+		if (time * loads->capacity[best] < least * loads->capacity[nodes[i]])
+		{
+			best = nodes[i];
+			least = time;
+		}
+	}
+	return best;
 }

@@ -25,12 +25,16 @@ typedef struct Homes
 	const NodeSet *nodes;
 	Bidder		  *bidders; /* by node */
 	uint32		  *table;	/* by slot: the best bid, or NO_BID; may be NULL */
+	bool curved; /* ranks are made exponential, and no node bids ahead */
 } Homes;
 
 extern void		 StartHomes(Homes *homes, const NodeSet *nodes,
 							const uint64 *identities, const NodeLoads *loads,
 							uint32 lookups);
 extern NodeIndex AuctionSlot(const Homes *homes, uint32 slot);
+
+extern NodeIndex HomeAmong(const NodeIndex *nodes, int count, uint32 key,
+						   const uint64 *identities, const NodeLoads *loads);
 
 static inline NodeIndex
 HomeOf(const Homes *homes, uint32 key)

@@ -86,6 +86,23 @@ SelectUnits(const DenseUnits *units, const uint32 *positions, uint32 count)
 	return selected;
 }
 
+/* By node: the weight of the units that list it. */
+int64 *
+OfferedWeights(const DenseUnits *units, int nnodes)
+{
+	int64 *offered = AllocZeroArray(int64, nnodes);
+
+	for (uint32 unit = 0; unit < units->count; unit++)
+	{
+		int64 weight = WeightOf(units, unit);
+
+		CHECK_FOR_INTERRUPTS_AT(unit);
+		for (uint32 i = units->start[unit]; i < units->start[unit + 1]; i++)
+			offered[units->nodes[i]] += weight;
+	}
+	return offered;
+}
+
 /* A copy to try an assignment on. */
 NodeLoads
 CopyLoads(const NodeLoads *loads)

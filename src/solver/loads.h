@@ -133,6 +133,7 @@ TieRank(const NodeLoads *loads, int node)
 extern DenseUnits MakeDense(const Units *units);
 extern DenseUnits SelectUnits(const DenseUnits *units, const uint32 *positions,
 							  uint32 count);
+extern int64	 *OfferedWeights(const DenseUnits *units, int nnodes);
 
 extern NodeLoads CopyLoads(const NodeLoads *loads);
 extern int64	 WeightAtLoad(Load load, int32 capacity);

@@ -5,7 +5,7 @@
 #ifndef SCHEDULER_SOLVER_PINNED_H
 #define SCHEDULER_SOLVER_PINNED_H
 
-#include "solver/loads.h"
+#include "solver/search.h"
 
 /*
  * The solvers set choice[unit] and add the units' weights to "loads".  They
@@ -18,6 +18,25 @@ extern Bound AssignUnequalUnits(const DenseUnits *units, NodeLoads *loads,
 								NodeIndex *choice);
 extern Bound BoundEqualUnits(const DenseUnits *units, const NodeLoads *loads);
 extern Bound BoundUnequalUnits(const DenseUnits *units, const NodeLoads *loads);
+
+/*
+ * Makes the given choices for equal units optimal, changing few, and adds their
+ * weights to "loads".  "usual" is as for ShiftUnits().
+ */
+extern void MendEqualUnits(const DenseUnits *units, const NodeIndex *usual,
+						   NodeLoads *loads, NodeIndex *choice);
+
+/* Brings the highest load down towards a goal, moving few units. */
+extern void MendUnequalUnits(Assignment *assignment, Load goal);
+
+/*
+ * Assigns equal units to the usable nodes, differing little from what
+ * AssignEqualUnits() does with all.  Returns false, having assigned none,
+ * unless many units list the same nodes.
+ */
+extern bool AssignGroupsWithout(const DenseUnits *units, const bool *usable,
+								NodeLoads *loads, NodeIndex *choice,
+								Bound *bound);
 
 /* Takes the same steps, but stops if all nodes that gain are below a load. */
 extern void AssignUnequalUnitsBelow(const DenseUnits *units, NodeLoads *loads,

@@ -192,6 +192,30 @@ SearchTogether(const Mix *mix, const NodeSet *nodes, Assignment *whole,
 	}
 }
 
+/* Searches, if need be.  Returns whether the result is near enough the bound.
+ */
+static bool
+Improve(const Mix *mix, const Spread *spread, Assignment *whole, Load bound)
+{
+	Load goal = mix->all.weights ? GoodEnoughLoad(&mix->all, bound) : bound;
+
+	if (mix->remote.units.count > 0)
+		goal = HigherLoad(
+			goal,
+			RaiseLoad(bound, AllowedImbalance(&mix->remote.units, spread)));
+	if (IsWithin(whole, goal))
+		return true;
+	if (mix->all.weights == NULL)
+		return false;
+
+	if (mix->remote.units.count == 0)
+		MendUnequalUnits(whole, goal);
+	else if ((int64) mix->all.count * spread->nodes->count <=
+			 MAX_SEARCHED_ENTRIES)
+		SearchTogether(mix, spread->nodes, whole, goal);
+	return IsWithin(whole, goal);
+}
+
 /* Where a share's choices go first, if not straight into the result. */
 static NodeIndex *
 ChoicesOf(const Share *share, NodeIndex *choice)
@@ -231,18 +255,21 @@ SolveUnits(const Units *units, const Spread *spread, NodeLoads *loads,
 	SpreadUnits(&mix.remote.units, mix.keys, spread, loads, chosen);
 	CopyChoices(&mix.remote, chosen, choice);
 
-	if (mix.all.weights &&
-		(int64) mix.all.count * spread->nodes->count <= MAX_SEARCHED_ENTRIES)
-	{
-		Assignment whole = {&mix.all, &before, loads, choice};
-		Load	   goal = HigherLoad(
-				  GoodEnoughLoad(&mix.all, bound.load),
-				  RaiseLoad(bound.load, AllowedImbalance(&mix.remote.units, spread)));
-
-		if (!IsWithin(&whole, goal))
-			SearchTogether(&mix, spread->nodes, &whole, goal);
-	}
+	if (mix.all.weights)
+		Improve(&mix, spread, &(Assignment){&mix.all, &before, loads, choice},
+				bound.load);
 	return bound;
+}
+
+bool
+ImproveUnits(const Units *units, const Spread *spread, Load bound,
+			 const NodeLoads *before, NodeLoads *loads, NodeIndex *choice)
+{
+	Mix mix;
+
+	SortOut(units, &mix);
+	return Improve(&mix, spread, &(Assignment){&mix.all, before, loads, choice},
+				   bound);
 }
 
 Bound

@@ -17,6 +17,14 @@
 extern Bound SolveUnits(const Units *units, const Spread *spread,
 						NodeLoads *loads, NodeIndex *choice);
 
+/*
+ * Improves an assignment that took the nodes from "before" to "loads".  Returns
+ * whether it ends as near the bound as SolveUnits() aims to.
+ */
+extern bool ImproveUnits(const Units *units, const Spread *spread, Load bound,
+						 const NodeLoads *before, NodeLoads *loads,
+						 NodeIndex *choice);
+
 /* Remote units may go to any of "nodes".  Exact if all weights are equal. */
 extern Bound BoundUnits(const Units *units, const NodeSet *nodes,
 						const NodeLoads *loads);

@@ -21,6 +21,13 @@
 #define BULK_UNITS_PER_NODE 64
 
 /*
+ * The automatic imbalance for a lone list of so many unequal units.  Any change
+ * to an exact balance of those would move dozens.
+ */
+#define STEADY_IMBALANCE (MILLION / 50)
+#define MIN_STEADY_UNITS 64
+
+/*
  * Unequal units never divide exactly.  They may stay on their replicas this far
  * above an even share, and a search then moves them only for a gain.
  */
@@ -33,6 +40,7 @@ typedef struct Spreader
 {
 	const DenseUnits *units;
 	const uint32	 *keys;
+	const uint64	 *identities;
 	NodeLoads		  loads; /* the caller's weights, with a fixed seed */
 	Homes			  homes;
 	int64			 *limit; /* by node */
@@ -48,6 +56,7 @@ typedef struct Spreader
 	NodeIndex *open; /* all nodes with room for the lightest unit */
 	int		   nopen;
 	int64	   lightest;
+	bool	   overfull; /* some unit has fitted nowhere */
 } Spreader;
 
 static inline bool
@@ -64,6 +73,9 @@ AllowedImbalance(const DenseUnits *units, const Spread *spread)
 	if (units->count >= MANY_UNITS &&
 		units->count / spread->nodes->count >= BULK_UNITS_PER_NODE)
 		return BULK_IMBALANCE;
+	if (spread->lone && units->weights && !HasLists(units) &&
+		units->count >= MIN_STEADY_UNITS)
+		return STEADY_IMBALANCE;
 	return 0;
 }
 
@@ -245,6 +257,7 @@ ChooseNode(Spreader *spreader, uint32 unit, uint32 key, int64 weight)
 		probe = MixPair(key, round);
 	}
 	node = BestOpenNode(spreader, key, weight);
+	spreader->overfull |= node == NO_NODE;
 	return node != NO_NODE ? node : LeastBadNode(spreader, unit);
 }
 
@@ -290,39 +303,36 @@ FillUncrowdedHomes(Spreader *spreader, uint32 *crowded, NodeIndex *choice)
 }
 
 /*
- * Let every unit try its home before any looks elsewhere.  That moves fewer
- * units, and only those of crowded homes need sorting.  Returns the units left
- * over, in order; or NULL, having placed none, if one of them is so large that
- * it might then fit nowhere.
+ * Let every unit try its home before any looks elsewhere, which moves fewer
+ * units.  A crowded home takes its own by key until one does not fit: picking
+ * smaller ones to fill it up would turn one change into many.  Lists the units
+ * left over in "order", and counts them.
  */
-static uint32 *
-PlaceAtHome(Spreader *spreader, NodeIndex *choice, uint32 *left)
+static uint32
+PlaceAtHome(Spreader *spreader, uint32 *order, NodeIndex *choice)
 {
 	const DenseUnits *units = spreader->units;
-	NodeLoads		  before = CopyLoads(&spreader->loads);
-	uint32			 *order = AllocArray(uint32, units->count);
+	DenseUnits		  unweighed = *units;
 	uint32			  count = FillUncrowdedHomes(spreader, order, choice);
+	bool			 *closed = palloc0(spreader->loads.nnodes);
+	uint32			  left = 0;
 
-	SortUnitsByKey(units, spreader->keys, order, count);
-	*left = 0;
+	unweighed.weights = NULL;
+	SortUnitsByKey(&unweighed, spreader->keys, order, count);
 	for (uint32 i = 0; i < count; i++)
 	{
-		uint32 unit = order[i];
-		int64  weight = WeightOf(units, unit);
+		uint32	  unit = order[i];
+		NodeIndex home = choice[unit];
 
-		if (HasRoom(spreader, choice[unit], weight))
-			Take(spreader, choice[unit], weight);
-		else if (units->weights == NULL || weight <= spreader->slack)
-			order[(*left)++] = unit;
+		closed[home] |= !HasRoom(spreader, home, WeightOf(units, unit));
+		if (closed[home])
+			order[left++] = unit;
 		else
-		{
-			memcpy(spreader->loads.weight, before.weight,
-				   sizeof(int64) * before.nnodes);
-			pfree(order);
-			return NULL;
-		}
+			Take(spreader, home, WeightOf(units, unit));
 	}
-	return order;
+	if (units->weights)
+		SortUnitsByKey(units, spreader->keys, order, left);
+	return left;
 }
 
 /*
@@ -344,7 +354,16 @@ PlaceLocalUnits(Spreader *spreader, uint32 *order, NodeIndex *choice)
 		if (ListLength(units, order[i]) > 0)
 			listing[count++] = order[i];
 	pinned = SelectUnits(units, listing, count);
-	AssignPinnedUnits(&pinned, &trial, local);
+	if (pinned.weights || count >= MANY_UNITS)
+		AssignPinnedUnits(&pinned, &trial, local);
+	else
+	{
+		for (uint32 i = 0; i < count; i++)
+			local[i] = HomeAmong(ListOf(&pinned, i), ListLength(&pinned, i),
+								 spreader->keys[listing[i]],
+								 spreader->identities, &trial);
+		MendEqualUnits(&pinned, NULL, &trial, local);
+	}
 
 	for (uint32 i = 0, next = 0; i < units->count; i++)
 	{
@@ -368,7 +387,11 @@ PlaceInOrder(Spreader *spreader, const uint32 *order, uint32 count,
 {
 	const DenseUnits *units = spreader->units;
 	const uint32	 *keys = spreader->keys;
+	const NodeSet	 *nodes = spreader->homes.nodes;
 
+	spreader->open = memcpy(AllocArray(NodeIndex, nodes->count), nodes->nodes,
+							sizeof(NodeIndex) * nodes->count);
+	spreader->nopen = nodes->count;
 	for (uint32 i = 0; i < count; i++)
 	{
 		uint32	  unit = order[i];
@@ -406,30 +429,38 @@ SpreadUnits(const DenseUnits *units, const uint32 *keys, const Spread *spread,
 	Spreader	   spreader = {
 			  .units = units,
 			  .keys = keys,
+			  .identities = spread->identities,
 			  .loads = {loads->nnodes, loads->capacity, loads->weight, 0},
 			  .limit = AllocZeroArray(int64, loads->nnodes),
 			  .ceiling = AllocZeroArray(int64, loads->nnodes),
-			  .open = AllocArray(NodeIndex, nodes->count),
-			  .nopen = nodes->count,
 			  .lightest = units->weight,
 	  };
-	uint32 *order = NULL;
-	uint32	count;
+	uint32 *order;
 
-	memcpy(spreader.open, nodes->nodes, sizeof(NodeIndex) * nodes->count);
 	for (uint32 unit = 0; units->weights && unit < units->count; unit++)
 		spreader.lightest = Min(spreader.lightest, units->weights[unit]);
 	SetLimits(&spreader, spread);
 	StartHomes(&spreader.homes, nodes, spread->identities, loads, units->count);
 
 	if (!HasLists(units) && (units->weights == NULL || spreader.slack > 0))
-		order = PlaceAtHome(&spreader, choice, &count);
-	if (order == NULL)
 	{
-		order = OrderByKey(units, keys);
-		count = HasLists(units) ? PlaceLocalUnits(&spreader, order, choice)
-								: units->count;
+		NodeLoads before = CopyLoads(loads);
+
+		order = AllocArray(uint32, units->count);
+		PlaceInOrder(&spreader, order, PlaceAtHome(&spreader, order, choice),
+					 choice);
+		pfree(order);
+		if (!spreader.overfull || units->weights == NULL)
+			return;
+
+		/* A large unit came too late to find room, so let the largest go first.
+		 */
+		memcpy(loads->weight, before.weight, sizeof(int64) * loads->nnodes);
 	}
-	PlaceInOrder(&spreader, order, count, choice);
+	order = OrderByKey(units, keys);
+	PlaceInOrder(&spreader, order,
+				 HasLists(units) ? PlaceLocalUnits(&spreader, order, choice)
+								 : units->count,
+				 choice);
 	pfree(order);
 }

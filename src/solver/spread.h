@@ -14,6 +14,7 @@ typedef struct Spread
 	const NodeSet *nodes;
 	const uint64  *identities; /* by node: a hash that outlasts its position */
 	int32		   imbalance;  /* allowed above an even load, in millionths */
+	bool		   lone;	   /* the units are one list, such as a scan's */
 } Spread;
 
 extern int32 AllowedImbalance(const DenseUnits *units, const Spread *spread);

@@ -18,6 +18,9 @@
 /* Past this, a flow over ungrouped units costs more than it gains. */
 #define MAX_UNGROUPED_FLOW 200000
 
+/* With fewer units a node, rounding a flow moves more of them than a search. */
+#define MIN_UNITS_FOR_FLOW 32
+
 /* The best assignment if units could be cut. */
 typedef struct Relaxation
 {
@@ -223,6 +226,23 @@ AssignUnequalUnitsBelow(const DenseUnits *units, NodeLoads *loads,
 	AssignUntil(units, loads, choice, &enough);
 }
 
+void
+MendUnequalUnits(Assignment *assignment, Load goal)
+{
+	const DenseUnits *units = assignment->units;
+	Relaxation		  relaxed = {0};
+
+	/* A search is slow to pass much weight along a ring; a flow is not. */
+	if (!IsWithin(assignment, goal) && units->count <= MAX_UNGROUPED_FLOW &&
+		units->count / assignment->loads->nnodes >= MIN_UNITS_FOR_FLOW)
+	{
+		NetworkOfUnits(units, 0, assignment->choice, &relaxed.network);
+		BalanceFlow(&relaxed.network, assignment->before);
+		TryFollowingFlow(assignment, &relaxed, OrderBySize(units));
+	}
+	LowerHighestLoad(assignment, goal);
+}
+
 Bound
 BoundUnequalUnits(const DenseUnits *units, const NodeLoads *loads)
 {
@@ -231,18 +251,7 @@ BoundUnequalUnits(const DenseUnits *units, const NodeLoads *loads)
 	if (GroupUnits(units, &relaxed.network, NULL))
 		relaxed.bound = BalanceFlow(&relaxed.network, loads);
 	else
-	{
-		int64 *offered = AllocZeroArray(int64, loads->nnodes);
-
-		for (uint32 unit = 0; unit < units->count; unit++)
-		{
-			int64 weight = units->weights[unit];
-
-			CHECK_FOR_INTERRUPTS_AT(unit);
-			for (uint32 i = units->start[unit]; i < units->start[unit + 1]; i++)
-				offered[units->nodes[i]] += weight;
-		}
-		RelaxUngrouped(units, loads, NULL, offered, &relaxed);
-	}
+		RelaxUngrouped(units, loads, NULL, OfferedWeights(units, loads->nnodes),
+					   &relaxed);
 	return BoundByLargestUnit(units, loads, relaxed.bound);
 }

@@ -29,7 +29,7 @@ typedef struct Units
 	int			  count;
 	const int64	 *bytes;		  /* NULL if none is known; see UnitWeight() */
 	int64		  unknown_weight; /* what a unit of UNKNOWN size weighs */
-	const uint32 *keys; /* see hash.h; NULL unless some unit is remote */
+	const uint32 *keys; /* see hash.h; may be NULL if no unit is remote */
 
 	/* Unit i has hosts[host_start[i] .. host_start[i + 1]), with no repeats. */
 	const uint32	*host_start; /* never NULL; need not begin with 0 */
@@ -78,6 +78,16 @@ UnitHasHost(const Units *units, int i, NodeIndex node)
 
 /* The nodes flagged in "member", which has nnodes entries and is kept. */
 extern NodeSet *MakeNodeSet(bool *member, int nnodes);
+
+/* A copy of the given units, in the given order; a position may repeat. */
+extern Units PickUnits(const Units *units, const int32 *positions, int count);
+
+/* Does that in place, to the lists of hosts alone. */
+extern void PickHosts(Units *units, const int32 *positions, int count);
+
+/* By node: could it take any of the units from "first" to before "end"? */
+extern bool *PossibleNodes(const Units *units, int first, int end,
+						   const NodeSet *remote_nodes, int nnodes);
 
 /* Adds the units' weights to a sum, which must stay below MAX_TOTAL_WEIGHT. */
 extern int64 AddWeights(int64 sum, const Units *units);

@@ -107,6 +107,9 @@ $$;
 -- A plan's tablet ids mean nothing in that layout.
 UPDATE plans SET plan = regexp_replace(plan::text, ', "shards": \[[^]]*\]', '', 'g')::jsonb;
 
+-- Nor does it matter there whether the engine read files.
+UPDATE plans SET plan = replace(plan::text, '"external": true', '"external": false')::jsonb;
+
 -- Slices of files would balance better than any choice of whole ones.
 UPDATE plans SET plan = replace(plan::text, '"op": "scan"', '"op": "scan", "splittable": false')::jsonb;
 

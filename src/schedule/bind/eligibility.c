@@ -81,9 +81,8 @@ AsksForLabel(const Options *options, const char *label)
 	return false;
 }
 
-/* The reasons that a coordinator is excused from. */
-static const char *
-WhyNodeIsUnfit(const ClusterNode *node, const Options *options)
+const char *
+WhyLabelsDiffer(const ClusterNode *node, const Options *options)
 {
 	ListCell *cell;
 
@@ -105,8 +104,6 @@ WhyNodeIsUnfit(const ClusterNode *node, const Options *options)
 				"has label \"%s\", which option \"labels\" does not ask for",
 				label);
 	}
-	if (options->max_lag >= 0 && node->lag > (int64) options->max_lag * 1000)
-		return "lags by more than max_lag";
 	return NULL;
 }
 
@@ -115,11 +112,12 @@ WhyNodeIsOut(const ClusterNode *node, const Options *options)
 {
 	const char *reason = WhyNodeIsBarred(node, options);
 
-	if (reason == NULL)
-		reason = WhyNodeIsUnfit(node, options);
-	if (reason == NULL && !IsWorker(node, options))
-		reason = "is a coordinator that is not included";
-	return reason;
+	if (reason || (reason = WhyLabelsDiffer(node, options)))
+		return reason;
+	if (options->max_lag >= 0 && node->lag > (int64) options->max_lag * 1000)
+		return "lags by more than max_lag";
+	return IsWorker(node, options) ? NULL
+								   : "is a coordinator that is not included";
 }
 
 bool

@@ -18,6 +18,10 @@ extern void CheckNodeNames(const Topology *topology, const Options *options);
 extern const char *WhyNodeIsOut(const ClusterNode *node,
 								const Options	  *options);
 
+/* The same, going by its labels alone. */
+extern const char *WhyLabelsDiffer(const ClusterNode *node,
+								   const Options	 *options);
+
 /* Is it anything but a coordinator that the options leave out? */
 static inline bool
 IsWorker(const ClusterNode *node, const Options *options)

@@ -116,6 +116,17 @@ IsAssumed(const ScanInput *scan)
 	return scan->plan->relation != NULL && scan->map == NULL;
 }
 
+/*
+ * Does each instance read just the sender of the same number?  A multicast
+ * exchange is read so, unless by the coordinator, which gathers it.
+ */
+static inline bool
+IsPaired(const Problem *problem, const PlanExchange *exchange)
+{
+	return exchange->kind == EXCHANGE_MULTICAST &&
+		   problem->fragments[exchange->fragment].placement == PLACE_COPY;
+}
+
 /* Are these tablets in shared storage, which their replicas merely cache? */
 static inline bool
 IsCached(const ShardMap *map)

@@ -250,7 +250,8 @@ FindMulticastProducer(const FragmentInput *fragment, const Flow *flow)
 	const PlanExchange *multicast = FindExchange(plan, EXCHANGE_MULTICAST);
 	const char		   *conflict = NULL;
 
-	if (multicast == NULL)
+	/* The coordinator gathers the rows of every sender instead. */
+	if (multicast == NULL || fragment->partitioning == PARTITIONING_COORDINATOR)
 		return -1;
 
 	for (int i = 0; i < plan->nexchanges; i++)
@@ -263,8 +264,6 @@ FindMulticastProducer(const FragmentInput *fragment, const Flow *flow)
 		conflict = "has splits of its own";
 	else if (fragment->bucketed)
 		conflict = "is bucketed";
-	else if (fragment->partitioning == PARTITIONING_COORDINATOR)
-		conflict = "must run on the coordinator";
 
 	if (conflict)
 		ereport(

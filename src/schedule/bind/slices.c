@@ -134,7 +134,7 @@ CutLargeFiles(Problem *problem)
 		slices.offsets = palloc(sizeof(int64) * count);
 		slices.bytes = palloc(sizeof(int64) * count);
 		ListSlices(problem->options, scan, count, &slices);
-		scan->splits = SelectSplits(&files, slices.files, count, NULL);
+		scan->splits = SelectSplits(&files, slices.files, count);
 		AdjustColumns(&scan->splits, &slices, &files.columns);
 		pfree(slices.files);
 	}

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "schedule/bind/eligibility.h"
+#include "schedule/bind/hosts.h"
 #include "schedule/policy/plan_units.h"
 
 static bool
@@ -164,6 +166,97 @@ GatherUnits(const Schedule *schedule)
 	else if (all.nparts > 1)
 		JoinParts(&all);
 	return all;
+}
+
+/* Stored shards have no keys of their own.  Those of a bucket share one. */
+static uint32
+HomeKey(const SplitSet *splits, int i)
+{
+	int32 bucket = SplitBucket(&splits->columns, i);
+
+	if (splits->units.keys)
+		return splits->units.keys[i];
+	return ShardKey(bucket != UNKNOWN ? bucket : splits->columns.shard_ids[i]);
+}
+
+void
+KeyAllUnits(PlanUnits *all)
+{
+	uint32 *keys = AllocArray(uint32, all->units.count);
+
+	for (const UnitsPart *part = all->parts; part < all->parts + all->nparts;
+		 part++)
+		for (int i = 0; i < part->units->count; i++)
+			keys[part->first + i] = part->scan ? HomeKey(&part->scan->splits, i)
+											   : part->units->keys[i];
+	all->units.keys = keys;
+}
+
+/*
+ * Ranks every node as if none were down, excluded or lagging.  Lacking a label
+ * is no passing state, so that still counts against a node.
+ */
+static uint8 *
+RankAsUsual(const Problem *problem)
+{
+	const Topology *topology = problem->topology;
+	uint8		   *ranks = palloc(topology->nnodes);
+
+	for (int node = 0; node < topology->nnodes; node++)
+		ranks[node] = RankOf(
+			&topology->nodes[node], problem->options,
+			WhyLabelsDiffer(&topology->nodes[node], problem->options) != NULL);
+	return ranks;
+}
+
+const Usual *
+UsualUnits(const Problem *problem, const PlanUnits *all)
+{
+	PlanUnits	   copy = *all;
+	const uint8	  *ranks;
+	const NodeSet *nodes;
+	Usual		  *usual;
+
+	if (problem->eligible->count == problem->topology->nnodes)
+		return NULL;
+	ranks = RankAsUsual(problem);
+	nodes = BestNodes(problem, ranks);
+	if (nodes->count == problem->preferred->count &&
+		memcmp(nodes->member, problem->preferred->member,
+			   problem->topology->nnodes) == 0)
+		return NULL;
+
+	usual = palloc(sizeof(Usual));
+	*usual = (Usual){.nodes = nodes, .usable = problem->eligible->member};
+	copy.parts = AllocArray(UnitsPart, all->nparts);
+	for (int p = 0; p < all->nparts; p++)
+	{
+		const UnitsPart *part = &all->parts[p];
+		Units			*units = palloc(sizeof(Units));
+
+		if (part->scan)
+			*units = HeldUnits(&part->scan->splits);
+		else
+			*units = part->fragment->placement == PLACE_BUCKETS
+						 ? part->fragment->held_buckets
+						 : *part->units;
+		if (nodes->count < problem->topology->nnodes)
+			NarrowHosts(units, ranks, ranks[nodes->nodes[0]]);
+		if (part->fragment->nodes != problem->eligible)
+			usual->usable = NULL;
+		copy.parts[p] = *part;
+		copy.parts[p].units = units;
+	}
+
+	copy.units = *copy.parts[0].units;
+	if (all->nparts > 1)
+	{
+		copy.units.count = all->units.count;
+		JoinParts(&copy);
+	}
+	usual->units = copy.units;
+	usual->units.keys = all->units.keys;
+	return usual;
 }
 
 NodeLoads

@@ -6,7 +6,7 @@
 #define SCHEDULER_SCHEDULE_POLICY_PLAN_UNITS_H
 
 #include "schedule/schedule.h"
-#include "solver/loads.h"
+#include "solver/stable.h"
 
 /*
  * What the nodes may hold in all before a query's units are added.  Even with
@@ -35,6 +35,12 @@ typedef struct PlanUnits
 } PlanUnits;
 
 extern PlanUnits GatherUnits(const Schedule *schedule);
+
+/* Gives the pinned units keys too. */
+extern void KeyAllUnits(PlanUnits *all);
+
+/* The units as they would be if no node were out; NULL if none is. */
+extern const Usual *UsualUnits(const Problem *problem, const PlanUnits *all);
 
 /* The problem's nodes and seed, holding "weight", which is not copied. */
 extern NodeLoads MakeNodeLoads(const Problem *problem, int64 *weight);

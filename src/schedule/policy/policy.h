@@ -19,6 +19,9 @@ typedef struct Policy
 	/* Optional.  Sets up policy_state, and may look at the whole query. */
 	void (*begin)(Schedule *schedule);
 
+	/* Optional.  Answers RouteBucket(), which otherwise asks place_single. */
+	NodeIndex (*home_of_bucket)(const Problem *problem, int32 bucket);
+
 	/* PLACE_SINGLE: returns one of fragment->input->nodes. */
 	NodeIndex (*place_single)(Schedule *schedule, FragmentSchedule *fragment);
 

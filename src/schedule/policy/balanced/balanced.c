@@ -10,6 +10,7 @@
 
 #include <math.h>
 
+#include "schedule/bind/hosts.h"
 #include "schedule/policy/balanced/balanced.h"
 #include "schedule/policy/bound.h"
 #include "solver/solve.h"
@@ -19,14 +20,13 @@ static Spread
 MakeSpread(const Problem *problem, const NodeSet *nodes)
 {
 	double	imbalance = problem->options->max_imbalance;
-	uint64 *identities =
-		nodes ? AllocArray(uint64, problem->topology->nnodes) : NULL;
+	uint64 *identities = AllocArray(uint64, problem->topology->nnodes);
 
-	for (int i = 0; nodes && i < nodes->count; i++)
+	for (int node = 0; node < problem->topology->nnodes; node++)
 	{
-		const char *name = problem->topology->nodes[nodes->nodes[i]].name;
+		const char *name = problem->topology->nodes[node].name;
 
-		identities[nodes->nodes[i]] = Murmur3(name, strlen(name)).first;
+		identities[node] = Murmur3(name, strlen(name)).first;
 	}
 	return (Spread){nodes, identities,
 					imbalance < 0 ? AUTOMATIC_IMBALANCE
@@ -73,13 +73,20 @@ BalancePlan(Schedule *schedule)
 
 	choice = AllocArray(NodeIndex, all.units.count);
 	spread = MakeSpread(problem, all.nodes);
+	spread.lone = all.nparts == 1;
+	if (all.units.count < MANY_UNITS)
+		KeyAllUnits(&all);
 	if (all.has_replicated_scans)
-		SolveWithReplicatedScans(&all, &spread, &state->loads, choice);
+		SolveWithReplicatedScans(&all, idle ? UsualUnits(problem, &all) : NULL,
+								 &spread, &state->loads, choice);
+	else if (!idle)
+		SolveUnits(&all.units, &spread, &state->loads, choice);
 	else
 	{
-		Bound bound = SolveUnits(&all.units, &spread, &state->loads, choice);
+		Bound bound = SolveStably(&all.units, UsualUnits(problem, &all),
+								  &spread, &state->loads, choice);
 
-		if (idle)
+		if (bound.load.weight > 0)
 			RememberBound(schedule, &all, bound);
 	}
 
@@ -145,8 +152,6 @@ PlaceScan(Schedule *schedule, FragmentSchedule *fragment, ScanSchedule *scan,
 
 	fragment->method =
 		scan->input->external ? "stable hash" : "balanced replicas";
-	if (units->count == 0)
-		return;
 	if (scan->deferred)
 		PlaceBatch(schedule, fragment->input, units, placed);
 	else
@@ -154,8 +159,35 @@ PlaceScan(Schedule *schedule, FragmentSchedule *fragment, ScanSchedule *scan,
 			   sizeof(NodeIndex) * units->count);
 }
 
+/*
+ * The least load would send every lone read to the fastest node.  The bucket's
+ * home is where assign() has it too, unless balance requires otherwise.
+ */
+static NodeIndex
+HomeOfBucket(const Problem *problem, int32 bucket)
+{
+	const Units *splits = &problem->scans[0].splits.units;
+	Spread		 spread = MakeSpread(problem, problem->fragments[0].nodes);
+	NodeLoads	 loads = MakeNodeLoads(problem, NULL);
+	Units		 unit = problem->fragments[0].units;
+	uint32		 key = ShardKey(bucket);
+
+	/* Any node can read files, but one that holds some is better. */
+	if (unit.all_remote)
+	{
+		unit = *splits;
+		NarrowHosts(&unit, problem->ranks,
+					problem->ranks[spread.nodes->nodes[0]]);
+		for (; unit.count > 1 && UnitHostCount(&unit, 0) == 0; unit.count--)
+			unit.host_start++;
+	}
+	unit.keys = &key;
+	return HomeOfUnit(&unit, 0, &spread, &loads);
+}
+
 const Policy BalancedPolicy = {
 	.begin = BalancePlan,
+	.home_of_bucket = HomeOfBucket,
 	.place_single = PlaceSingle,
 	.place_buckets = PlaceBuckets,
 	.place_splits = PlaceScan,

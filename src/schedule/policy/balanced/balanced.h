@@ -26,8 +26,9 @@ extern void FormBalancedInstances(Schedule		   *schedule,
 								  FragmentSchedule *fragment);
 
 /* replicated.c */
-extern void SolveWithReplicatedScans(const PlanUnits *all, const Spread *spread,
-									 NodeLoads *loads, NodeIndex *choice);
+extern void SolveWithReplicatedScans(const PlanUnits *all, const Usual *usual,
+									 const Spread *spread, NodeLoads *loads,
+									 NodeIndex *choice);
 
 /* drivers.c */
 extern void DealDriversBySize(Schedule *schedule, FragmentSchedule *fragment);

@@ -8,25 +8,21 @@
  * units are kept to those.  It starts open wherever it could run, which is
  * exact if there is no other fragment.  Otherwise later trials close the nodes
  * that went unused, and then, one by one, those least worth their charge.
+ * Where the charges are heavy, a last trial packs each fragment onto few nodes.
  */
 #include "postgres.h"
 
 #include "schedule/policy/balanced/balanced.h"
-#include "solver/solve.h"
+#include "solver/pack.h"
 
 #define MAX_TRIALS 16
 
 /* With more units than this, only unused nodes are closed. */
 #define MAX_CLOSING_UNITS 1000
 
-/* A fragment with replicated scans. */
-typedef struct Charge
-{
-	int64 weight;
-	int	  first; /* its units, among the query's */
-	int	  end;
-	bool *open; /* by node */
-} Charge;
+/* Packing heeds no homes, so the charges must be this part of the highest load.
+ */
+#define HEAVY_CHARGES 10
 
 typedef struct Trial
 {
@@ -36,24 +32,6 @@ typedef struct Trial
 	NodeLoads	 loads;
 	NodeIndex	*choice;
 } Trial;
-
-static void
-OpenEverywhere(Charge *charge, const Units *units, const NodeSet *remote_nodes,
-			   int nnodes)
-{
-	bool any_remote = false;
-
-	charge->open = palloc0(nnodes);
-	for (int unit = charge->first; unit < charge->end; unit++)
-	{
-		CHECK_FOR_INTERRUPTS_AT(unit);
-		any_remote |= UnitIsRemote(units, unit);
-		for (int i = 0; i < UnitHostCount(units, unit); i++)
-			charge->open[UnitHosts(units, unit)[i]] = true;
-	}
-	for (int i = 0; any_remote && i < remote_nodes->count; i++)
-		charge->open[remote_nodes->nodes[i]] = true;
-}
 
 static void
 ListCharges(Trial *trial, const PlanUnits *all, int nnodes)
@@ -77,7 +55,8 @@ ListCharges(Trial *trial, const PlanUnits *all, int nnodes)
 
 		charge->weight = Min(charge->weight,
 							 MAX_REPLICATED_WEIGHT / nnodes / trial->ncharges);
-		OpenEverywhere(charge, trial->units, all->nodes, nnodes);
+		charge->open = PossibleNodes(trial->units, charge->first, charge->end,
+									 all->nodes, nnodes);
 	}
 }
 
@@ -132,14 +111,15 @@ PayCharges(Trial *trial, int sign)
  * loads are true.  Returns whether that changed anything.
  */
 static bool
-RunTrial(Trial *trial, const Spread *spread, const NodeLoads *before)
+RunTrial(Trial *trial, const Usual *usual, const Spread *spread,
+		 const NodeLoads *before)
 {
 	Units units = KeepOpenHosts(trial);
 	bool  changed = false;
 
 	trial->loads = CopyLoads(before);
 	PayCharges(trial, 1);
-	SolveUnits(&units, spread, &trial->loads, trial->choice);
+	SolveStably(&units, usual, spread, &trial->loads, trial->choice);
 	PayCharges(trial, -1);
 
 	for (int c = 0; c < trial->ncharges; c++)
@@ -205,10 +185,38 @@ CloseOneInstance(Trial *trial)
 	return best != NULL;
 }
 
+/* Adopts the trial's assignment, if its highest load is lower. */
+static void
+KeepBetter(const Trial *trial, const NodeLoads *before, NodeLoads *loads,
+		   NodeIndex *choice)
+{
+	if (loads->weight != before->weight &&
+		CompareLoads(HighestLoad(&trial->loads, before),
+					 HighestLoad(loads, before)) >= 0)
+		return;
+	*loads = trial->loads;
+	memcpy(choice, trial->choice, sizeof(NodeIndex) * trial->units->count);
+}
+
+static bool
+TryPacking(Trial *trial, const Spread *spread, const NodeLoads *before,
+		   Load high)
+{
+	int64 charged = 0;
+
+	for (int c = 0; c < trial->ncharges; c++)
+		charged += trial->charges[c].weight;
+	trial->loads = CopyLoads(before);
+	return charged >= high.weight / HEAVY_CHARGES &&
+		   PackCharged(trial->units, trial->charges, trial->ncharges, spread,
+					   high, &trial->loads, trial->choice);
+}
+
 /* As SolveUnits(), but the loads include the replicated scans. */
 void
-SolveWithReplicatedScans(const PlanUnits *all, const Spread *spread,
-						 NodeLoads *loads, NodeIndex *choice)
+SolveWithReplicatedScans(const PlanUnits *all, const Usual *usual,
+						 const Spread *spread, NodeLoads *loads,
+						 NodeIndex *choice)
 {
 	int		  count = all->units.count;
 	NodeLoads before = *loads;
@@ -222,16 +230,14 @@ SolveWithReplicatedScans(const PlanUnits *all, const Spread *spread,
 
 	for (int i = 0; i < trials; i++)
 	{
-		bool changed = RunTrial(&trial, spread, &before);
+		bool changed = RunTrial(&trial, i == 0 ? usual : NULL, spread, &before);
 
-		if (i == 0 || CompareLoads(HighestLoad(&trial.loads, &before),
-								   HighestLoad(loads, &before)) < 0)
-		{
-			*loads = trial.loads;
-			memcpy(choice, trial.choice, sizeof(NodeIndex) * count);
-		}
+		KeepBetter(&trial, &before, loads, choice);
 		if (!changed &&
 			(count > MAX_CLOSING_UNITS || !CloseOneInstance(&trial)))
 			break;
 	}
+	if (trials > 1 &&
+		TryPacking(&trial, spread, &before, HighestLoad(loads, &before)))
+		KeepBetter(&trial, &before, loads, choice);
 }

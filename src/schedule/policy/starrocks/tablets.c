@@ -41,8 +41,7 @@ OrderByRows(const SplitSet *splits)
 	return order;
 }
 
-/* Places the pinned splits.  Each scan is balanced alone, and bytes never
- * count. */
+/* Places the pinned splits.  Each scan is balanced alone, and not by bytes. */
 void
 PlaceTablets(Schedule *schedule, ScanSchedule *scan, const SplitSet *splits,
 			 NodeIndex *placed)

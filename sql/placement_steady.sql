@@ -1,0 +1,120 @@
+-- Work stays where it is unless it has reason to move.
+\i test/fixtures.sql
+\pset format unaligned
+\pset tuples_only on
+
+CREATE PROCEDURE pg_temp.numbered_nodes(count int) LANGUAGE sql AS $$
+	TRUNCATE nodes, relations, shards, replicas;
+	INSERT INTO nodes (node_id, name) SELECT i, 'n' || i FROM generate_series(1, count) AS i;
+$$;
+
+-- A bucket leaves the home that route() gives it only if that is too full.
+-- Where replicas limit the choice, it may have to push on another.
+CALL pg_temp.numbered_nodes(10);
+SELECT FROM add_relation('files', 256, external => true) AS r1, add_relation('everywhere', 256, 10) AS r2,
+	add_relation('stored', 256, 3) AS r3;
+CREATE TEMP VIEW routed AS
+SELECT name, a.node AS assigned, r.node AS home
+FROM relations, assign(name) AS a, route(name, a.bucket) AS r;
+SELECT name, moved <= CASE name WHEN 'stored' THEN 2 ELSE 1 END * surplus
+FROM (SELECT name, count(*) AS moved FROM routed WHERE assigned <> home GROUP BY 1) AS m
+JOIN (SELECT name, sum(greatest(count - 25, 0)) AS surplus
+	  FROM (SELECT name, count(*) FROM routed GROUP BY name, home) AS homes GROUP BY 1) AS s USING (name)
+ORDER BY 1;
+
+-- a join by bucket uses the same homes as a scan
+SELECT count(*) FROM assign('files') AS a JOIN assign_colocated('{files}') AS c USING (bucket)
+WHERE a.node <> c.node;
+
+-- Shards of unequal size, and very many equal ones: few more move than the lost
+-- node had, and the highest load stays near the bound.
+CREATE FUNCTION pg_temp.survives(t text, excess float8) RETURNS text
+RETURN (SELECT bool_and(moved <= 2 * orphans) || ' ' || bool_and(ratio <= 1 + excess)
+		FROM generate_series(1, 4) AS i,
+			 jsonb_build_object('seed', i, 'exclude', ARRAY['n' || i]) AS options,
+			 LATERAL (SELECT count(*) FILTER (WHERE a.node <> b.node) AS moved,
+							 count(*) FILTER (WHERE a.node = 'n' || i) AS orphans
+					  FROM assign(t, options - 'exclude') AS a
+					  JOIN assign(t, options) AS b USING (shard_id)) AS m,
+			 LATERAL (SELECT max(load) / max(lower_bound) AS ratio
+					  FROM node_loads(plan_of(scan(t)), options)) AS l);
+UPDATE shards SET bytes = 1 + bucket * 7919 % 1000;
+SELECT name, pg_temp.survives(name, 0.02) FROM relations WHERE name <> 'stored' ORDER BY 1;
+
+CALL pg_temp.numbered_nodes(4);
+SELECT FROM add_relation('many', 10000, 3);
+SELECT pg_temp.survives('many', 0);
+
+-- Weighted items, for 20 sets of keys
+CALL pg_temp.numbered_nodes(10);
+CREATE FUNCTION pg_temp.items(prefix int, first int, options jsonb DEFAULT '{}')
+RETURNS TABLE (key text, weight bigint, node text) LANGUAGE sql AS $$
+	SELECT key, weight, node
+	FROM (SELECT array_agg(prefix || 'k' || i) AS keys, array_agg(1 + i * 7919::bigint % 1000) AS weights
+		  FROM generate_series(first, 200) AS i) AS given, assign_items(keys, weights, options)
+$$;
+
+-- leaving out one of the heaviest moves about one in twenty of the others
+SELECT count(*) <= 20 * 12
+FROM generate_series(1, 20) AS p,
+	 LATERAL (SELECT FROM pg_temp.items(p, 1) AS a JOIN pg_temp.items(p, 2) AS b USING (key)
+			  WHERE a.node <> b.node) AS moved;
+
+-- losing a node moves little more than it had
+SELECT bool_and(moved <= 2 * orphans)
+FROM generate_series(1, 20) AS p,
+	 LATERAL (SELECT count(*) FILTER (WHERE a.node <> b.node) AS moved,
+					 count(*) FILTER (WHERE a.node = 'n1') AS orphans
+			  FROM pg_temp.items(p, 1) AS a
+			  JOIN pg_temp.items(p, 1, '{"exclude": ["n1"]}') AS b USING (key)) AS m;
+
+-- that costs at most 2% of balance, or with max_imbalance 0 next to none
+SELECT imbalance, bool_and(ratio <= allowed)
+FROM (VALUES (-1, 1.02), (0, 1.001)) AS v(imbalance, allowed), generate_series(1, 20) AS p,
+	 LATERAL (SELECT max(sum) / avg(sum) AS ratio
+			  FROM (SELECT sum(weight) FROM pg_temp.items(p, 1, jsonb_build_object('max_imbalance', imbalance))
+					GROUP BY node) AS loads) AS r
+GROUP BY 1 ORDER BY 1;
+
+-- Four fragments that each join 80 bytes with a replicated 1,000 take two of
+-- eight nodes each, whether those bytes are files or stored.
+CALL pg_temp.numbered_nodes(8);
+SELECT FROM add_relation('dim', distribution => 'replicated', shard_bytes => 1000) AS r4,
+	add_relation('files', 8, distribution => 'random', external => true, shard_bytes => 10) AS r5,
+	add_relation('stored', 8, 8, distribution => 'random', shard_bytes => 10) AS r6;
+SELECT name, max(load)
+FROM unnest('{files,stored}'::text[]) AS name,
+	 joined('inner', 'replicated', scan(name), scan('dim')) AS j,
+	 node_loads(plan_of(exchange('gather', 1, 2, 3, 4), j, j, j, j))
+GROUP BY 1 ORDER BY 1;
+
+-- a coordinator gathers a multicast exchange, so its producer can stay spread out
+SELECT fragment_id, count(*)
+FROM instances(plan_of(fragment(union_of(exchange('multicast', 1), exchange('multicast', 1)),
+								'{"partitioning": "coordinator"}'), scan('stored')))
+GROUP BY 1 ORDER BY 1;
+
+-- Nodes outside prefer_location, and those that were down at the start, remain
+-- to fall back on: under every policy, for splits and for buckets.
+CALL letter_nodes('AB');
+UPDATE nodes SET location = CASE name WHEN 'A' THEN 'east' ELSE 'west' END;
+CALL layout('t', 'AB AB AB AB');
+CREATE FUNCTION pg_temp.submit_all(options jsonb) RETURNS SETOF uuid LANGUAGE sql AS $$
+	SELECT submit(plan_of(fragment(scan('t'), jsonb_build_object('partitioning', partitioning))),
+				  options || jsonb_build_object('policy', policy))
+	FROM unnest('{balanced,starrocks,presto}'::text[]) AS policy,
+		 unnest('{source,bucketed}'::text[]) AS partitioning
+$$;
+CREATE TEMP TABLE submitted AS SELECT pg_temp.submit_all('{"prefer_location": "east"}') AS query_id;
+SELECT count(*) FROM take('B', 100, '0');
+UPDATE nodes SET state = 'down' WHERE name = 'B';
+INSERT INTO submitted SELECT pg_temp.submit_all('{}');
+UPDATE nodes SET state = CASE name WHEN 'A' THEN 'down' ELSE 'active' END;
+DO $$
+BEGIN
+	FOR round IN 1..20 LOOP
+		PERFORM report_lease(lease_id, 'finished') FROM take('B', 100, '0');
+	END LOOP;
+END
+$$;
+SELECT state, count(*) FROM queries JOIN submitted USING (query_id) GROUP BY 1;

@@ -1,1 +1,0 @@
-#include "schedule/locations.h"
