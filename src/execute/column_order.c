@@ -171,6 +171,15 @@ CommonColumnsSql(const List *lists)
 	return sql.data;
 }
 
+/* Such as a forbidden schema.  The query will meet it too, and say more. */
+static bool
+IsErrorOfPath(const Failure *failure)
+{
+	return !NodeIsLost(failure) &&
+		   (failure->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE ||
+			failure->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED);
+}
+
 void
 SettleColumnOrder(Program *program, Servers *servers)
 {
@@ -192,9 +201,10 @@ SettleColumnOrder(Program *program, Servers *servers)
 		foreach(cell, ended)
 		{
 			const Question *question = lfirst(cell);
+			const Failure  *failure = question->request.failure;
 
-			if (question->request.failure != NULL)
-				LoseNode(servers, question->node, question->request.failure);
+			if (failure != NULL && !IsErrorOfPath(failure))
+				LoseNode(servers, question->node, failure);
 		}
 	}
 

@@ -18,6 +18,7 @@
 #include "execute/execution.h"
 #include "execute/local.h"
 #include "execute/output_sql.h"
+#include "execute/prepare.h"
 #include "execute/reader.h"
 #include "execute/series.h"
 #include "service/backend/client.h"

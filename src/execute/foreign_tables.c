@@ -13,6 +13,7 @@
 #include "access/reloptions.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_inherits.h"
@@ -41,13 +42,25 @@ typedef struct Targets
 	Target *items; /* sorted */
 } Targets;
 
+/*
+ * A write uses up a command id, except for TRUNCATE.  Its lock leaves a flag,
+ * but only where locks are logged for standbys.
+ */
+static bool
+MayHaveWritten(void)
+{
+	return GetCurrentCommandId(false) != FirstCommandId ||
+		   (MyXactFlags & XACT_FLAGS_ACQUIREDACCESSEXCLUSIVELOCK) != 0 ||
+		   !XLogStandbyInfoActive();
+}
+
 Oid
 WrittenForeignTable(void)
 {
 	LockData *locks;
 
-	/* Listing the locks is slow, and any write uses up a command id. */
-	if (GetCurrentCommandId(false) == FirstCommandId)
+	/* Listing the locks is slow. */
+	if (!MayHaveWritten())
 		return InvalidOid;
 
 	locks = GetLockStatusData();

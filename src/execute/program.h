@@ -94,12 +94,15 @@ typedef struct Program
 /* Binds the call's plan, in the current memory context.  No stage is ready. */
 extern Program *BindProgram(const PlanCall *call, Topology *topology);
 
-/* The same with the catalog's topology, and every stage made ready. */
-extern Program *PrepareProgram(const PlanCall *call);
-
 /* In PG_CATCH: throws the error again, naming the fragment. */
 extern void RethrowInFragment(const PlanFragment *fragment,
 							  MemoryContext context) __attribute__((noreturn));
+
+static inline bool
+IsLocal(const PlanFragment *fragment)
+{
+	return fragment->partitioning == PARTITIONING_COORDINATOR;
+}
 
 static inline Channel *
 InputChannel(const Program *program, const Stage *stage, int exchange)

@@ -46,7 +46,7 @@ sql >/dev/null <<-EOF
 	INSERT INTO relations (name, bucket_count) VALUES ('settings', 1);
 	SELECT add_shard('settings', 0, 'settings', '{n1}');
 EOF
-PGOPTIONS+=' -c jit=off -c work_mem=64MB -c enable_partitionwise_join=on'
+PGOPTIONS+=' -c jit=off -c work_mem=64MB -c enable_partitionwise_join=on -c scheduler.trust_copies=on'
 
 # usage: race TARGET LABEL THEIRS OURS
 # postgres_fdw gets the faster of partitionwise aggregation on and off.
@@ -89,6 +89,15 @@ every='SELECT count(*) FROM run($$SELECT note FROM {orders} WHERE status < %d$$)
 at_most 1.5 'peak memory, all rows / a seventh of them, bytes' \
 	"$(peak_bytes "$(printf "$every" 7)" "SET work_mem = '1MB'")" \
 	"$(peak_bytes "$(printf "$every" 1)" "SET work_mem = '1MB'")"
+
+# Idle nodes must not search a busy node's whole queue for work after each shard.
+for n in 4 5 6 7 8 9 10 11; do sql "SELECT add_node('idle$n', server => 'n2')" >/dev/null; done
+sql "INSERT INTO relations (name) VALUES ('many');
+	SELECT count(add_shard('many', path => 'settings', nodes => '{n1}')) FROM generate_series(1, 20000)" >/dev/null
+many='SELECT count(*) FROM run($$TABLE {many}$$) AS part(id int, note text)'
+on_one=$(RUNS=1 time_ms "$many")
+sql "SELECT move_replica('many', n, 'n1', 'idle' || n) FROM generate_series(4, 11) n" >/dev/null
+at_most 1.5 '20,000 shards, with eight on other nodes / all on one, ms' "$(RUNS=1 time_ms "$many")" "$on_one"
 
 # Slows n1 by letting its processes run for 2 ms in every 20.  That is a tenth of
 # its speed only on an idle machine, so the slowdown is measured too.

@@ -151,6 +151,9 @@ refused('no columns', sending(gather => $one), '22023', qr/fragment 2 has no "co
 refused('no hash key', sending(hash => $one, 'a int'), '22023', qr/fragment 2 feeds a hash exchange, but has no "hash_by"/);
 refused('an unknown hash key', sending(hash => $one, 'a int', hash_by => ['b']), '22023', qr/fragment 2 has no "b" in its "columns"/);
 refused('a key that cannot be hashed', sending(hash => $one, 'a json', hash_by => ['a']), '42883', qr/fragment 2: column "a" of type json/);
+refused("a key that does not hash like $_->[0]", $_->[1] =~ s/"k","type":"bigint"/"k","type":"numeric"/r,
+	'42804', qr/fragment 1 joins rows whose keys do not hash alike/, $sums)
+  for [ "a table's", $joins{'bucket shuffle'} ], [ "another exchange's", $joins{hash} ];
 refused('a column twice', sending(gather => $one, 'a int, a int'), '22023', qr/fragments\[2\].*duplicate column "a"/);
 refused('an unknown type', sending(gather => $one, 'a nothing'), '42704', qr/fragment 2: type "nothing" does not exist/);
 refused('a pseudo-type', sending(gather => $one, 'a record'), '0A000', qr/fragment 2: column "a" has pseudo-type/);
