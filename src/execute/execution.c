@@ -270,8 +270,6 @@ TakeAnswer(Execution *execution)
 		execution->program->call.options->speculate_after > 0
 			? -1
 			: progress->unfinished;
-	execution->report_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
-													   PROGRESS_INTERVAL_MS);
 	if (progress->finished)
 		Finish(execution);
 }
@@ -437,6 +435,17 @@ StartRemoteTasks(Execution *execution)
 }
 
 static void
+ReportProgress(Execution *execution)
+{
+	ListCell *cell;
+
+	foreach(cell, execution->running)
+		Report(execution, lfirst(cell), LEASE_PROGRESSED);
+	execution->report_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+													   PROGRESS_INTERVAL_MS);
+}
+
+static void
 AwaitTasks(Execution *execution)
 {
 	TimestampTz deadline =
@@ -455,9 +464,9 @@ AwaitTasks(Execution *execution)
 	}
 	foreach(cell, ended)
 		EndTask(execution, lfirst(cell));
-	foreach(cell, ended == NIL ? execution->running : NIL)
-		Report(execution, lfirst(cell), LEASE_PROGRESSED);
 	list_free(ended);
+	if (GetCurrentTimestamp() >= execution->report_at)
+		ReportProgress(execution);
 }
 
 /* Works until there is something to report, and takes the answer. */
@@ -519,6 +528,7 @@ Start(Execution *execution)
 		return;
 	ConnectServers(&execution->servers);
 	SettleColumnOrder(program, &execution->servers);
+	ReportProgress(execution);
 }
 
 /* Calls the function, and lets the live views keep any error. */
