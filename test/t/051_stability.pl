@@ -30,6 +30,7 @@ sub lay_out
 {
 	my ($nodes, $buckets, $replicas, $layout) = @_;
 	my $external = $layout eq 'external' ? 'true' : 'false';
+	$replicas = 'NULL' if $layout eq 'external';
 	my $scatter = $layout ne 'random' ? q{} : qq{
 		DELETE FROM replicas;
 		INSERT INTO replicas SELECT relation_id, shard_id, n FROM shards, LATERAL (
@@ -42,6 +43,7 @@ sub lay_out
 		INSERT INTO nodes (node_id, name) SELECT i, i FROM generate_series(0, $nodes - 1) i;
 		SELECT FROM add_relation('t', $buckets, $replicas, external => $external);
 		$scatter
+		ANALYZE shards, replicas, nodes;
 		SELECT string_agg(coalesce(r.node_id, n.node_id)::text, ',')
 		FROM shards LEFT JOIN replicas r USING (shard_id) LEFT JOIN nodes n ON $external
 		GROUP BY bucket ORDER BY bucket});
@@ -77,7 +79,9 @@ sub cheapest_chain
 			for my $to (@{ $hosts->[$other] })
 			{
 				my $cost =
-				  $cost{$from} + ($to != $old->[$other]) - ($from != $old->[$other]);
+				  $cost{$from} +
+				  ($to != $old->[$other]) -
+				  ($from != $old->[$other]);
 				next if exists $cost{$to} && $cost{$to} <= $cost;
 				($cost{$to}, $via{$to}) = ($cost, [ $other, $from ]);
 				push @queue, $to;
@@ -101,7 +105,8 @@ sub necessary
 	return if grep { keys %$_ > $cap } values %held;
 	for my $bucket (sort keys %$orphans)
 	{
-		my ($cost, $to, $via) = cheapest_chain($hosts, $old, \%held, $cap, $bucket)
+		my ($cost, $to, $via) =
+		  cheapest_chain($hosts, $old, \%held, $cap, $bucket)
 		  or return;
 		$moves += $cost;
 		while (defined $to)
@@ -120,9 +125,12 @@ sub judge
 {
 	my ($all_hosts, $old, $new, $gone, @out) = @_;
 	my %is_out = map { $_ => 1 } $gone, @out;
-	my @hosts = map { [ grep { !$is_out{$_} } @$_ ] } @$all_hosts;
+	my @hosts = map {
+		[ grep { !$is_out{$_} } @$_ ]
+	} @$all_hosts;
 	my %count;
 
+	die 'a bucket has no node' unless @$new && @$new == @hosts;
 	$count{$_}++ for @$new;
 	my $cap = max(values %count);
 	my $moved = grep { $old->[$_] != $new->[$_] } 0 .. $#$old;
@@ -132,8 +140,14 @@ sub judge
 }
 
 my @shapes = (
-	[ 4, 12, 3 ], [ 10, 32, 3 ], [ 10, 256, 3 ], [ 10, 256, 10 ],
-	[ 7, 100, 4 ], [ 30, 20, 3 ], [ 50, 128, 3 ], [ 40, 600, 3 ]);
+	[ 4, 12, 3 ],
+	[ 10, 32, 3 ],
+	[ 10, 256, 3 ],
+	[ 10, 256, 10 ],
+	[ 7, 100, 4 ],
+	[ 30, 20, 3 ],
+	[ 50, 128, 3 ],
+	[ 40, 600, 3 ]);
 push @shapes, [ 100, 1000, 3 ], [ 30, 3000, 3 ]
   if $ENV{SCHEDULER_STABILITY_SEEDS};
 
@@ -143,6 +157,9 @@ for my $shape (@shapes)
 
 	for my $layout (qw(dealt random external))
 	{
+		# Any node can take an external bucket, which makes the flow slow.
+		next if $layout eq 'external' && $nodes * $buckets > 7000;
+
 		my $name = "$nodes nodes, $buckets buckets of $replicas, $layout";
 		my @hosts = lay_out(@$shape, $layout);
 		my (@first, @second, $optimal);
@@ -151,8 +168,10 @@ for my $shape (@shapes)
 		{
 			my $one = $seed * 3 % $nodes;
 			my $two = ($one + 1 + $seed * 5 % ($nodes - 1)) % $nodes;
-			my @placed = assignments([$seed], [ $seed, $one ], [ $seed, $one, $two ]);
-			my @results = (judge(\@hosts, @placed[ 0, 1 ], $one),
+			my @placed =
+			  assignments([$seed], [ $seed, $one ], [ $seed, $one, $two ]);
+			my @results = (
+				judge(\@hosts, @placed[ 0, 1 ], $one),
 				judge(\@hosts, @placed[ 1, 2 ], $two, $one));
 
 			push @first, $results[0];
