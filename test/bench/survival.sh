@@ -10,30 +10,32 @@ RETURN jsonb_build_object('queries', jsonb_build_array(jsonb_build_object('plan'
 CREATE FUNCTION public.latency(workload jsonb, options jsonb) RETURNS float8
 RETURN (SELECT round(latency_ms) FROM simulate_queries(workload, options) WHERE state = 'finished' ORDER BY query_no DESC LIMIT 1);
 
-CREATE FUNCTION public.shuffle_join(members jsonb) RETURNS jsonb
-RETURN plan_of(exchange('gather', 1),
-	fragment(joined('inner', 'partitioned', exchange('hash', 2), exchange('hash', 3)), members || '{"partition_count": 80}'),
-	fragment(scan('facts'), members), fragment(scan('others'), members));
+-- The join is "slowdown" times as slow as the scans, and yields little.
+CREATE FUNCTION public.shuffle_join(slowdown int, members jsonb, failures jsonb) RETURNS jsonb
+RETURN jsonb_build_object('output_ratio', 0.5, 'failures', failures, 'queries', jsonb_build_array(jsonb_build_object(
+	'plan', plan_of(exchange('gather', 1), joined('inner', 'partitioned', exchange('hash', 2), exchange('hash', 3)),
+					fragment(scan('facts'), members), fragment(scan('others'), members)),
+	'costs', jsonb_build_array(jsonb_build_object('fragment_id', 1, 'slowdown', slowdown, 'output_ratio', 0.0001)))));
 
 SELECT add_node('n' || i, cores => 2) FROM generate_series(1, 10) i;
 SELECT add_relation('facts', 2000, 3, shard_bytes => 100000000);
 SELECT add_relation('others', 500, 3, shard_bytes => 100000000);
 EOF
 
+# usage: lose_a_node LABEL POLICY SLOWDOWN MEMBERS
 # The worst of the ten nodes to lose.  A restart runs on nine, after the wasted half.
-costs="'{\"output_ratio\": 0.3}'"
-for policy in balanced starrocks presto; do
-	options="'{\"policy\": \"$policy\", \"retry_policy\": \"task\", \"max_task_bytes\": 400000000}'"
-	for marked in false true; do
-		plan="shuffle_join('{\"deterministic\": $marked}')"
-		calm=$(sql "SELECT latency(one_query($plan) || $costs, $options)")
-		lossy=$(sql "SELECT max(latency(one_query($plan, jsonb_build_array(
-			jsonb_build_object('node', name, 'at_ms', $calm / 2))) || $costs, $options)) FROM nodes")
-		at_most 1.3 "$policy, deterministic $marked: a join that loses 1 of 10 nodes halfway / none, simulated ms" "$lossy" "$calm"
-	done
-	note "$policy: a whole restart instead would take $(sql "SELECT round(0.5 +
-		latency(one_query($plan, '[{\"node\": \"n1\"}]') || $costs, $options)::numeric / $calm, 2)") times as long"
-done
+lose_a_node() {
+	local options="'{\"policy\": \"$2\", \"retry_policy\": \"task\"}'" calm
+	calm=$(sql "SELECT latency(shuffle_join($3, '$4', '[]'), $options)")
+	at_most 1.3 "$2: a join that loses 1 of 10 nodes halfway, $1 / no loss, simulated ms" \
+		"$(sql "SELECT max(latency(shuffle_join($3, '$4', jsonb_build_array(
+			jsonb_build_object('node', name, 'at_ms', $calm / 2))), $options)) FROM nodes")" "$calm"
+	note "a whole restart instead: $(sql "SELECT round(0.5 +
+		latency(shuffle_join($3, '$4', '[{\"node\": \"n1\"}]'), $options)::numeric / $calm, 2)")"
+}
+for policy in balanced starrocks presto; do lose_a_node 'while it scans' $policy 1 '{}'; done
+lose_a_node 'while it joins deterministic scans' balanced 6 '{"deterministic": true}'
+lose_a_node 'while it joins scans that may differ' balanced 6 '{}'
 
 # A shard takes a second.  The nodes have four runners each, and 2.1 times one's speed in all.
 sql <<'EOF' >/dev/null
