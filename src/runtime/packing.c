@@ -98,7 +98,7 @@ PlanPartitions(RunQuery *query, const int *given)
 		fragment->input_weight =
 			(int64) Min(partitioned, (double) MAX_TOTAL_WEIGHT);
 		fragment->partitions = CountPartitions(fragment, given ? given[f] : 0);
-		total += fragment->partitions;
+		total += ReadsPartitions(fragment) ? fragment->partitions : 0;
 	}
 	if (total > MAX_INSTANCES)
 		ereport(

@@ -157,6 +157,7 @@ FindLootIn(const Thief *thief, RunInstance *instance, bool *settled)
 		Work *work = dlist_container(Work, member, iter.cur);
 		int64 since = Max(work->placed_at, instance->fragment->started_at);
 
+		CHECK_FOR_INTERRUPTS();
 		if (work->asleep || work->twin)
 			continue;
 		if (!HasCome(query, since + thief->delay))

@@ -69,7 +69,7 @@ Revoke(Attempt *attempt)
 			return;
 		}
 	}
-	elog(PANIC, "an attempt that no worker has was revoked");
+	elog(ERROR, "an attempt that no worker has was revoked");
 }
 
 static void
