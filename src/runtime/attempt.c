@@ -51,6 +51,13 @@ BeginAttempt(void *argument)
 	NoteStart(attempt);
 }
 
+static void
+ForgetAttempt(Attempt *latest)
+{
+	latest->work->attempt = latest->previous;
+	pfree(latest);
+}
+
 /* Returns NULL only if that has failed the work's query. */
 static Attempt *
 TakeFrom(Share *share)
@@ -141,9 +148,8 @@ RuntimeReturn(Attempt *attempt, int64 now)
 	YieldWork(work);
 	if (!attempt->resumed)
 	{
-		work->attempt = attempt->previous;
 		work->attempts--;
-		pfree(attempt);
+		ForgetAttempt(attempt);
 	}
 	if (work->stale)
 		RunGuarded(query, NULL, Restart, work);
@@ -183,6 +189,8 @@ Finish(void *argument)
 			output, VARSIZE_ANY(output));
 	NoteDuration(attempt);
 	QueryOf(attempt)->rules->finish(attempt->work);
+	if (QueryOf(attempt)->splits_remembered == 0 && attempt->work->batch->scan)
+		ForgetAttempt(attempt);
 }
 
 static void
@@ -211,7 +219,6 @@ RuntimeReport(Attempt *attempt, const Report *report, int64 now)
 	SetClock(query->runtime, now);
 	if (!query->has_own_workers)
 		HearFrom(attempt->instance->site->node);
-	PrefetchNextInstances(attempt->instance->site->share);
 	Charge(attempt, report);
 	if (report->outcome == OUTCOME_FINISHED)
 		RunGuarded(query, fragment, Finish, &event);

@@ -189,7 +189,6 @@ extern Work	 *FirstSleeper(Runtime *runtime);
 
 /* prefetch.c */
 extern void PrefetchNextWork(Share *share);
-extern void PrefetchNextInstances(Share *share);
 
 /* node.c */
 extern RunNode	*EnterNode(Runtime *runtime, const ClusterNode *described);

@@ -30,8 +30,8 @@ PrefetchNextWork(Share *share)
 	}
 }
 
-/* The instances of that work, once it has arrived. */
-void
+/* The instances and attempts of that work, once it has arrived. */
+static void
 PrefetchNextInstances(Share *share)
 {
 	for (int level = 0; level < LEVEL_COUNT; level++)
@@ -40,12 +40,44 @@ PrefetchNextInstances(Share *share)
 
 		if (work)
 			PrefetchInstance(work->instance);
+		if (work && work->attempt)
+			PrefetchRange(work->attempt, sizeof(Attempt));
 	}
 }
 
-void
-RuntimeExpectReport(const Attempt *attempt)
+/* The splits that move up in its instance when this work finishes. */
+static void
+PrefetchSuccessors(const Work *work)
 {
-	PrefetchRange(attempt->work, sizeof(Work));
-	PrefetchInstance(attempt->instance);
+	const RunScan *scan = work->batch->scan;
+	dlist_head	  *waiting = &work->instance->drivers.waiting;
+	dlist_head	  *held;
+
+	if (scan == NULL)
+		return;
+	held = &work->instance->inputs[scan->input].held;
+
+	/* Unlinking one writes to the next, which is often its neighbour. */
+	if (!dlist_is_empty(waiting))
+		PrefetchRange(dlist_head_node(waiting), 2 * sizeof(Work));
+	if (!dlist_is_empty(held))
+		PrefetchRange(dlist_head_element(Work, link, held), 2 * sizeof(Work));
+}
+
+void
+RuntimeExpectReport(const Attempt *attempt, Outcome outcome,
+					const Attempt *next)
+{
+	if (next)
+		PrefetchRange(next, sizeof(Attempt));
+	if (outcome == OUTCOME_FINISHED)
+		PrefetchSuccessors(attempt->work);
+	PrefetchNextInstances(attempt->instance->site->share);
+}
+
+void
+RuntimeExpectNextReport(const Attempt *next)
+{
+	PrefetchRange(next->work, sizeof(Work));
+	PrefetchInstance(next->instance);
 }

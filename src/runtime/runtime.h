@@ -126,7 +126,10 @@ typedef struct Submission
 	/* NULL, or by fragment, how many partitions it reads; 0 leaves it open. */
 	const int *partitions;
 
-	/* Of the splits added to it, it forgets the finished ones beyond these. */
+	/*
+	 * Under "none", it forgets the finished ones of its added splits beyond
+	 * these.  With 0 it also forgets each attempt that finishes a split.
+	 */
 	int64 splits_remembered;
 
 	/* The plan's own splits of an open scan wait for RuntimeListSplits(). */
@@ -221,8 +224,14 @@ typedef struct Report
  */
 extern void RuntimeReport(Attempt *attempt, const Report *report, int64 now);
 
-/* A hint, for speed alone, that this attempt will be reported next. */
-extern void RuntimeExpectReport(const Attempt *attempt);
+/*
+ * Hints, for speed alone, from a caller that knows the order of its reports.
+ * The first is best given a little before the second.  There "next" may be
+ * NULL.
+ */
+extern void RuntimeExpectReport(const Attempt *attempt, Outcome outcome,
+								const Attempt *next);
+extern void RuntimeExpectNextReport(const Attempt *next);
 
 /*
  * Under "task": the worker cannot read the output of that instance.  Its

@@ -118,31 +118,38 @@ SendReport(Attempt *attempt, Outcome outcome, int64 used)
 	RuntimeReport(attempt, &report, fragment->query->simulation->clock.now);
 }
 
+static Outcome
+OutcomeOf(const Runner *runner)
+{
+	if (runner->worker->conduct == CONDUCT_FAILING &&
+		(runner->progress->split.scan || runner->progress->task))
+		return OUTCOME_FAILED;
+	return runner->transfer.is_last ? OUTCOME_FINISHED : OUTCOME_YIELDED;
+}
+
+/* Recording a quantum takes longer than a cache miss, so hints go around it. */
 static void
 EndQuantum(Event *event)
 {
-	Runner *runner = (Runner *) event;
-	Worker *worker = runner->worker;
-	bool	fails = worker->conduct == CONDUCT_FAILING &&
-				 (runner->progress->split.scan || runner->progress->task);
-	bool   is_last = runner->transfer.is_last;
-	Event *next = NextEvent(&worker->simulation->clock);
+	static const QuantumEnd ends[] = {[OUTCOME_YIELDED] = QUANTUM_YIELDED,
+									  [OUTCOME_FINISHED] = QUANTUM_FINISHED,
+									  [OUTCOME_FAILED] = QUANTUM_FAILED};
+	Runner				   *runner = (Runner *) event;
+	Outcome					outcome = OutcomeOf(runner);
+	Event  *coming = NextEvent(&runner->worker->simulation->clock);
+	Runner *next =
+		coming && coming->fire == EndQuantum ? (Runner *) coming : NULL;
 
-	if (next && next->fire == EndQuantum)
+	RuntimeExpectReport(runner->attempt, outcome, next ? next->attempt : NULL);
+	RecordQuantum(runner, ends[outcome]);
+	if (next)
 	{
-		RuntimeExpectReport(((Runner *) next)->attempt);
-		PrefetchRange(((Runner *) next)->progress, sizeof(Progress));
+		RuntimeExpectNextReport(next->attempt);
+		PrefetchRange(next->progress, sizeof(Progress));
 	}
-	RecordQuantum(runner, fails		? QUANTUM_FAILED
-						  : is_last ? QUANTUM_FINISHED
-									: QUANTUM_YIELDED);
-	EndTransfer(runner->progress, &runner->transfer, !fails);
-	SendReport(runner->attempt,
-			   fails	 ? OUTCOME_FAILED
-			   : is_last ? OUTCOME_FINISHED
-						 : OUTCOME_YIELDED,
-			   event->time - runner->quantum.start);
-	FillRunners(worker->node);
+	EndTransfer(runner->progress, &runner->transfer, outcome != OUTCOME_FAILED);
+	SendReport(runner->attempt, outcome, event->time - runner->quantum.start);
+	FillRunners(runner->worker->node);
 }
 
 static void
