@@ -141,7 +141,7 @@ typedef struct Options
 	int max_broadcast_buffer_size;
 	int writer_min_size;
 
-	/* Each node's executor */
+	/* How each node shares its time */
 	int	   max_worker_threads; /* 0: twice the cores */
 	int	   min_drivers;		   /* 0: twice the threads */
 	int	   min_drivers_per_task;
