@@ -8,6 +8,7 @@
 #include "utils/guc.h"
 
 #include "api/call.h"
+#include "api/distribute.h"
 #include "catalog/catalog.h"
 
 PG_MODULE_MAGIC;
@@ -21,5 +22,6 @@ _PG_init(void)
 {
 	DefineSettings();
 	InitCatalog();
+	DefineDistribution();
 	MarkGUCPrefixReserved("scheduler");
 }

@@ -1,0 +1,41 @@
+/*
+ * rewrite.h
+ *	  Rewrites that hold wherever the rows are, and prepare for the rules.
+ */
+#ifndef SCHEDULER_PLANNER_REWRITE_REWRITE_H
+#define SCHEDULER_PLANNER_REWRITE_REWRITE_H
+
+#include "planner/algebra/rel.h"
+
+/* A subquery in an expression. */
+typedef struct Subquery
+{
+	SubLink *link; /* without its subselect */
+	Node	*type; /* an expression of the type that it returns */
+	Rel		*rel;
+	List	*exprs; /* its select list */
+} Subquery;
+
+/* Extends *rel so that the returned expression is the subquery's value. */
+extern Node *AttachValue(Rel **rel, Subquery subquery);
+
+/* The same for a conjunct.  Returns what remains to be tested, if anything. */
+extern List *AttachCondition(Rel **rel, Subquery subquery, bool negated);
+
+/* Moves every condition as far down as it may go. */
+extern Rel *PushFilters(Rel *rel);
+
+/* Filters the inputs of groupings by the small tables that they are joined to.
+ */
+extern Rel *ReduceGroupings(Rel *rel);
+
+/* Drops the columns and computations that "wanted" do not need. */
+extern Rel *DropUnread(Rel *rel, const Bitmapset *wanted);
+
+static inline void
+NoteRewrite(Algebra *algebra, const char *name)
+{
+	algebra->rules = lappend(algebra->rules, (void *) name);
+}
+
+#endif
