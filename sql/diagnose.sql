@@ -66,6 +66,11 @@ RETURN pg_temp.merged(1, 3, drivers) || pg_temp.operator('OLAP_SCAN', 0, rows,
 	E' - Table: t\n' || pg_temp.counter('RawRowsRead', stored) || pg_temp.counter('TabletCount', tablets)
 	|| pg_temp.counter('ScanTime', times));
 
+CREATE FUNCTION pg_temp.hosts(rows text[], stored text[]) RETURNS text
+RETURN (SELECT E'PerTableScanStats:\nTable: t:\n'
+			   || string_agg(format(E'Host: h%s:9060:\n- ScanRows: %s\n- RawScanRows: %s\n', n, r, s), '')
+		FROM unnest(rows, stored) WITH ORDINALITY h (r, s, n));
+
 SELECT what, pg_temp.found(profile) FROM (VALUES
 	('even', pg_temp.scanned(3, '30M 11M 9M', '30M 11M 9M', '3 1 1', '2s 2s100ms 1s900ms')),
 	('tiny', pg_temp.scanned(3, '100 80 10', '100 80 10', '3 1 1')),
@@ -76,15 +81,32 @@ SELECT what, pg_temp.found(profile) FROM (VALUES
 	('filter', pg_temp.scanned(3, '3M 3M 0', '30M 10M 10M', '3 1 1')),
 	('one node''s drivers', pg_temp.scanned(12, '12M 1M 1M', NULL, '12 4 4', '4s 10s 1s')),
 	('one driver', pg_temp.scanned(12, '12M 1M 1M', NULL, '12 4 4', '2s 13s 1s')),
-	('by host', pg_temp.scanned(12, '12M 1M 1M', NULL, '12 8 2') || E'PerTableScanStats:\nTable: t:\n'
-		'Host: h1:9060:\n- ScanRows: 2M\nHost: h2:9060:\n- ScanRows: 8M\nHost: h3:9060:\n- ScanRows: 2M'),
+	('by host', pg_temp.scanned(12, '12M 1M 1M', NULL, '12 8 2') || pg_temp.hosts('{2M,8M,2M}', '{2M,8M,2M}')),
 	('by instance', 'Fragment 1:' || (SELECT string_agg(format(E'\nInstance %s:\n - Address: h%1$s:9060\n%s', i,
 		pg_temp.operator('PROJECT', 0, '1M', pg_temp.counter('OperatorTotalTime', i * i * i || 's'))), '')
 		FROM generate_series(1, 3) i))) v (what, profile);
 
+SELECT what, pg_temp.found(profile) FROM (VALUES
+	('4 like tablets', pg_temp.scanned(3, '40M 20M 10M', '40M 20M 10M', '4 2 1')),
+	('tablets that drivers share', pg_temp.scanned(48, '96M 5M 500K', '96M 2M 0', '3 1 1')),
+	('the same, by host', pg_temp.scanned(48, '96M 5M 500K', '96M 2M 0', '3 1 1') || pg_temp.hosts('{8M,80M,8M}', '{8M,80M,8M}')),
+	('by host, behind a filter', pg_temp.scanned(48, '48 1 1', '96M 2M 0', '3 1 1') || pg_temp.hosts('{16,16,16}', '{8M,80M,8M}')),
+	('a filter, by host', pg_temp.scanned(48, '96M 5M 500K', '240M 2M 0', '3 1 1') || pg_temp.hosts('{8M,80M,8M}', '{80M,80M,80M}')),
+	('slow, with a few more rows', pg_temp.scanned(3, '30M 13M 8M', NULL, '12 4 4', '8s 20s 2s')),
+	('slow for its rows', pg_temp.scanned(3, '30M 14M 8M', NULL, '12 4 4', '10s 16s 7s')),
+	('all on one of 3 nodes', pg_temp.merged(0, 3, 12) || pg_temp.operator('PROJECT', 1, '3') || pg_temp.merged(1, 1, 4)
+		|| pg_temp.operator('OLAP_SCAN', 0, '12M 3M 3M', E' - TabletCount: 12\n')),
+	('gathered in one driver', pg_temp.merged(0, 1, 1) || pg_temp.operator('EXCHANGE_SOURCE', 1, '96M', pg_temp.counter('PullRowNum', '96M 96M 96M'))
+		|| pg_temp.scanned(48, '96M 9M 1M', '96M 9M 1M', '48 16 16'))) v (what, profile);
+
+-- Files are counted as tablets too, but only a shared-data cluster's are.
+SELECT source, cause, advice FROM unnest('{HiveDataSource,LakeDataSource}'::text[]) source,
+	diagnose(replace(pg_temp.scanned(3, '30M 24M 3M', '30M 24M 3M', '3 1 1'), 'OLAP_', 'CONNECTOR_')
+			 || ' - DataSourceType: ' || source);
+
 CREATE FUNCTION pg_temp.shuffled(consumer text, partitioning text) RETURNS text
 RETURN pg_temp.merged(0, 3, 3) || consumer || pg_temp.operator('EXCHANGE_SOURCE', 2, '10M 9M 0')
-	|| pg_temp.merged(1, 3, 3) || pg_temp.operator('EXCHANGE_SINK', 2, '0', ' - PartType: ' || partitioning);
+	|| pg_temp.merged(1, 3, 3) || pg_temp.operator('EXCHANGE_SINK', 2, '0', ' - PartType: ' || partitioning || E'\n');
 
 SELECT what, cause, skew, detail FROM (VALUES
 	('join', pg_temp.shuffled(pg_temp.operator('HASH_JOIN_PROBE', 3, '0', E' - DistributionMode: PARTITIONED\n'), 'HASH_PARTITIONED')),
@@ -94,6 +116,21 @@ SELECT what, cause, skew, detail FROM (VALUES
 		E' - DistributionMode: BROADCAST\n' || pg_temp.counter('PushRowNum', '3M 1M 1M')))) v (what, profile)
 LEFT JOIN diagnose(profile) ON true;
 
+-- A hot key counts beside a larger scan if it takes time, and is not held to a whole host's rows.
+SELECT what, pg_temp.found(profile) FROM (VALUES
+	('quick', pg_temp.shuffled('', 'HASH_PARTITIONED') || pg_temp.operator('OLAP_SCAN', 0, '3B 1B 1B')),
+	('slow', pg_temp.shuffled(pg_temp.operator('HASH_JOIN_PROBE', 3, '10M 9M 0', E' - DistributionMode: PARTITIONED\n'
+		|| pg_temp.counter('OperatorTotalTime', '10s 28s 1s')), 'HASH_PARTITIONED') || pg_temp.operator('OLAP_SCAN', 0, '3B 1B 1B')),
+	('hosts', pg_temp.shuffled('', 'HASH_PARTITIONED') || replace(pg_temp.scanned(48, '480M 10M 10M', NULL, '48 16 16'), 'Fragment 1', 'Fragment 2')
+		|| pg_temp.hosts('{160M,160M,160M}', '{160M,160M,160M}'))) v (what, profile);
+
+-- Unmerged, where one of 12 drivers has 4 of 15 million rows, and its node only 7.
+SELECT pg_temp.found('Fragment 0:' || string_agg(format(E'\nInstance %s:\n - Address: h%1$s:9060\n', i)
+	|| repeat(pg_temp.operator('EXCHANGE_SOURCE', 2, '1M'), 3)
+	|| pg_temp.operator('EXCHANGE_SOURCE', 2, CASE i WHEN 2 THEN '4M' ELSE '1M' END), '')
+	|| E'Fragment 1:\n' || pg_temp.operator('EXCHANGE_SINK', 2, '0', ' - PartType: HASH_PARTITIONED'))
+FROM generate_series(1, 3) i;
+
 --
 -- Measured by Trino.  A deviation only bounds the largest task: here 2.4, and then 6.67.
 --
@@ -101,6 +138,19 @@ SELECT cause, skew, max_skew, detail, advice
 FROM diagnose(pg_temp.analyzed('InnerJoin[distribution = PARTITIONED]', '{8000000, 1000000, 1000000}'));
 SELECT pg_temp.found(pg_temp.analyzed('Window[]', 7000000::bigint || array_fill(1000000::bigint, '{119}')));
 SELECT pg_temp.found(pg_temp.analyzed('Window[]', '{1100000, 1000000, 900000}'));
+-- Presto sets thousands apart.
+SELECT pg_temp.found(regexp_replace(pg_temp.analyzed('Window[]', '{8000000, 1000000, 1000000}'), '(?<=\d)(?=(\d{3})+\M)', ',', 'g'));
+-- A line that was wrapped, or an operator with no heading, does not pass for even.
+SELECT pg_temp.found(replace(pg_temp.analyzed('Window[]', '{8000000, 1000000, 1000000}'), 'dev.: 32', E'dev.: 32\n'));
+SELECT pg_temp.found(pg_temp.operator('OLAP_SCAN', 0, '30M 24M 3M'));
+-- One task of 100 with thrice the rows hardly shows in the deviation, but Trino remarks on it.
+SELECT pg_temp.found(analyzed), pg_temp.found(regexp_replace(analyzed, 'Output layout',
+	E'Amount of input data processed by the workers for this stage might be skewed\n    Output layout'))
+FROM pg_temp.analyzed('Window[]', 3000000::bigint || array_fill(1000000::bigint, '{99}')) analyzed;
 SELECT pg_temp.found(pg_temp.tasks('{1000000, 8000000, 1000000}', '{1, 8, 1}'));
 SELECT pg_temp.found(pg_temp.tasks('{1000000, 1000000, 1000000}', '{2, 2, 8}'));
 SELECT pg_temp.found(pg_temp.tasks('{1000000, 1000000, 1000000}', '{2, 2, 3}'));
+
+-- A join's task that is slow because it makes 8 of 10 million rows has a hot key, not a slow node.
+SELECT pg_temp.found(pg_temp.join_tasks('{1000000, 1000000, 8000000}', '{2, 2, 8}'));
+SELECT pg_temp.found(pg_temp.join_tasks('{1000000, 1000000, 1000000}', '{2, 2, 8}'));

@@ -76,6 +76,7 @@ SELECT import_plan(pg_temp.tasks('{1, 3}', '{2, 4}')) #> '{fragments,0}' @> '{"t
 SELECT count(*) FROM import_profile(E'- Topology: {"nodes":[{"id":4,"name":"OLAP_SCAN"}]}\n' || pg_temp.operator('PROJECT', 1, '5'));
 SELECT import_profile(pg_temp.operator('PROJECT', 1, '5x'));
 SELECT import_profile(pg_temp.operator('PROJECT', 1, '1e30'));
+SELECT import_profile(pg_temp.operator('PROJECT', 1, '12>'));
 SELECT import_profile(:'profile' || :'profile');
 SELECT import_profile(replace(pg_temp.analyzed('Window[]', '{1}'), '1.50m', 'long'));
 SELECT import_profile(E'PLAN FRAGMENT 0\nPARTITION: RANDOM\n0:EMPTYSET');

@@ -46,4 +46,19 @@ RETURN (SELECT format($${"queryId": "q", "outputStage": {"state": "FINISHED", "p
 	"tasks": [%s]}}$$, string_agg(format($${"taskStatus": {"taskId": "q.0.%s.0", "nodeId": "w%1$s", "self": "http://h%1$s:80/v1/task"},
 		"stats": {"processedInputPositions": %s, "processedInputDataSize": "2kB", "totalScheduledTime": "%s.00s"}}$$, n - 1, r, s), ','))
 		FROM unnest(rows, seconds) WITH ORDINALITY t (r, s, n));
+
+-- The same of a join of two shuffles, whose tasks each got a million rows and made these.
+CREATE FUNCTION pg_temp.join_tasks(rows bigint[], seconds integer[]) RETURNS text
+BEGIN ATOMIC
+	SELECT jsonb_build_object('queryId', 'q', 'outputStage', stage - 'stageStats' || jsonb_build_object(
+		'plan', stage -> 'plan' || $${"partitioning": {"connectorHandle": {"partitioning": "FIXED", "function": "HASH"}},
+			"root": {"@type": "join", "id": "1", "type": "INNER", "distributionType": "PARTITIONED",
+					 "left": {"@type": "remoteSource", "id": "2", "sourceFragmentIds": ["1"]},
+					 "right": {"@type": "remoteSource", "id": "3", "sourceFragmentIds": ["2"]}}}$$,
+		'subStages', (SELECT jsonb_agg(jsonb_build_object('plan', stage -> 'plan' || jsonb_build_object('id', id::text,
+			'outputPartitioningScheme', '{"partitioning": {"handle": {"connectorHandle": {"partitioning": "FIXED", "function": "HASH"}}}}'::jsonb)))
+			FROM generate_series(1, 2) id)))::text
+	FROM (SELECT replace(pg_temp.tasks(rows, seconds), '"processedInputPositions"',
+						 '"processedInputPositions": 1000000, "outputPositions"')::jsonb -> 'outputStage') s (stage);
+END;
 \set ECHO all

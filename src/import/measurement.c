@@ -33,7 +33,7 @@ UnknownMeasurement(int fragment_id)
 						 .cpu_time = UNKNOWN,
 						 .mean_rows = UNKNOWN,
 						 .stddev_rows = UNKNOWN,
-						 .input_rows = UNKNOWN_FIGURE,
+						 .other_rows = UNKNOWN_FIGURE,
 						 .tablets = UNKNOWN_FIGURE};
 }
 

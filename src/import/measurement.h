@@ -56,8 +56,11 @@ typedef struct Measurement
 	/* Evidence of a cause */
 	Division	division;
 	const char *key;
-	Figure		input_rows; /* of a scan: before any filter */
 	Figure		tablets;
+	bool		called_skewed; /* by the engine */
+
+	/* An operator's input, a scan's before any filter, or a task's output */
+	Figure other_rows;
 } Measurement;
 
 /* Both give one of which nothing else is known; the second appends it. */

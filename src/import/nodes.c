@@ -84,8 +84,7 @@ JsonCellMember(const ListingRow *row, int column, const char *quoted_key)
 	return SkipBlanks(After(SkipBlanks(s), ":"));
 }
 
-/* Doris has one listing for all its backends, with more columns to tell them.
- */
+/* Doris lists all its backends together, and has columns for their kinds. */
 static void
 ReadDorisColumns(const ListingRow *row, ListedNode *node)
 {

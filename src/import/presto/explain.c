@@ -297,6 +297,8 @@ ReadHeaderLine(Reader *reader, const char *s)
 		reader->analyzed = true;
 		MeasurePrestoFragment(fragment, s, LineNumber(reader));
 	}
+	else if (EndsWith(s, "might be skewed") && fragment->measured != NIL)
+		((Measurement *) llast(fragment->measured))->called_skewed = true;
 	else if ((value = After(s, "Output partitioning: ")))
 		SetPrestoOutput(fragment, value);
 	else if ((value = After(s, "Partition count: ")) ||

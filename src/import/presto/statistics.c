@@ -1,7 +1,6 @@
 /*
  * statistics.c
- *	  Reads what Trino and Presto measured, in EXPLAIN ANALYZE or a query's
- *JSON.
+ *	  Reads what Trino and Presto measured, in EXPLAIN ANALYZE or JSON.
  *
  * The text gives only the mean and deviation of a fragment's tasks.  The JSON
  * has each task, with its node.
@@ -18,8 +17,7 @@
 
 typedef const char *(*Scanner)(const char *s, double *value);
 
-/* UNKNOWN if there is no such value; the engines print "?" or "NaN" for none.
- */
+/* UNKNOWN if there is no such value, or the engine prints "?" or "NaN". */
 static double
 ReadValue(const char *s, Scanner scan, const char *what, int line)
 {
@@ -32,12 +30,24 @@ ReadValue(const char *s, Scanner scan, const char *what, int line)
 	return CheckedValue(end, value, what, line);
 }
 
+/* Presto sets thousands apart, as in "1,500.25", whatever its locale. */
 static const char *
 ScanNumber(const char *s, double *value)
 {
-	bool exact;
+	double		thousands = 0;
+	int64		group;
+	const char *rest;
+	bool		exact;
 
-	return ScanReal(s, value, &exact);
+	while ((rest = After(ScanInt64(s, &group), ",")) &&
+		   strspn(rest, "0123456789") == 3)
+	{
+		thousands = (thousands + (double) group) * 1000;
+		s = rest;
+	}
+	s = ScanReal(s, value, &exact);
+	*value += thousands;
+	return s;
 }
 
 /* Reads the times of a line, and the "30 rows (690B)" behind its label. */
@@ -63,13 +73,17 @@ MeasurePrestoFragment(DraftFragment *fragment, const char *s, int line)
 {
 	Measurement *whole =
 		AddMeasurement(&fragment->plan->measurements, fragment->id);
-	double tasks;
+	const char *deviation = Beyond(s, "std.dev.: ");
+	double		tasks;
 
 	fragment->measured = lappend(fragment->measured, whole);
 	ReadTotals(whole, s, ", Input: ", line);
 	whole->mean_rows = ReadValue(Beyond(s, "avg.: "), ScanNumber, "mean", line);
-	whole->stddev_rows =
-		ReadValue(Beyond(s, "std.dev.: "), ScanNumber, "deviation", line);
+
+	/* Where a terminal wrapped the line, the deviation may lack digits. */
+	if (Beyond(deviation, ", "))
+		whole->stddev_rows =
+			ReadValue(deviation, ScanNumber, "deviation", line);
 	if (whole->mean_rows <= 0 || whole->stddev_rows < 0)
 		return;
 
@@ -176,6 +190,7 @@ MeasureTask(DraftFragment *fragment, const JsonbValue *task)
 	measured->rows.value = NumberMember(stats, "processedInputPositions");
 	if (measured->rows.value < 0)
 		measured->rows.value = NumberMember(stats, "rawInputPositions");
+	measured->other_rows.value = NumberMember(stats, "outputPositions");
 	measured->bytes.value = SizeMember(stats, "processedInputDataSize");
 	measured->time.value = TimeMember(stats, "totalScheduledTime");
 	measured->cpu_time = TimeMember(stats, "totalCpuTime");
@@ -316,6 +331,9 @@ InterpretPrestoMeasurements(const DraftFragment *fragment)
 	{
 		Measurement *measured = lfirst(cell);
 
+		/* Only a join's output tells of skew: a hot key has many matches. */
+		if (division != DIVIDED_BY_JOIN_KEY)
+			measured->other_rows = UNKNOWN_FIGURE;
 		measured->division = division;
 		measured->relation = leaf->relation;
 		measured->key = fragment->input_key;

@@ -81,7 +81,7 @@ StarRocksStatement(const Finding *finding)
 	switch (finding->cause)
 	{
 		case CAUSE_UNKNOWN:
-			if (finding->measured)
+			if (finding->measured && (finding->external || !finding->node))
 				return "SET pipeline_profile_level = 2;";
 			return finding->external
 					   ? "SET enable_profile = true;"
@@ -114,7 +114,7 @@ static const char *
 PrestoStatement(const Finding *finding)
 {
 	if (finding->cause == CAUSE_HOT_JOIN_KEY)
-		return "SET SESSION join_distribution_type = 'BROADCAST';";
+		return "If the right side fits in a node's memory: SET SESSION join_distribution_type = 'BROADCAST';";
 	if (finding->cause == CAUSE_UNKNOWN && !finding->measured)
 		return "EXPLAIN ANALYZE <query>;";
 	return NULL;

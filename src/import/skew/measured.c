@@ -18,6 +18,9 @@
 /* Below this, uneven times are noise. */
 #define MIN_SKEWED_MS 1000
 
+/* Rows within this factor of each other count as equal. */
+#define TOLERANCE 1.25
+
 /* The largest figures anywhere in the query, which the others are held to */
 typedef struct Scale
 {
@@ -25,6 +28,13 @@ typedef struct Scale
 	double time;
 	int	   instances;
 } Scale;
+
+static bool
+IsTableByHost(const Spread *spread)
+{
+	return spread->first->name == NULL && spread->first->host != NULL &&
+		   spread->first->instance_count == UNKNOWN;
+}
 
 static double
 Skew(Figure figure, double parts)
@@ -45,67 +55,93 @@ HasSkewedRows(const Spread *spread)
 {
 	/* Among many tasks, one far above the rest adds little to the deviation. */
 	return IsSkewed(spread->rows, spread->parts, spread->by_node) ||
-		   (spread->deviation >= 0.3 &&
+		   ((spread->deviation >= 0.3 || spread->first->called_skewed) &&
 			spread->most_rows * spread->parts >= 2 * spread->rows.value);
 }
 
 /* A scan keeps its stored rows by tablet, as long as it has drivers enough. */
 static int
-InputParts(const Spread *spread)
+OtherParts(const Spread *spread)
 {
 	if (spread->tablets.value < 1)
 		return spread->drivers;
 	return (int) Min(spread->tablets.value, Max(spread->drivers, 1));
 }
 
-/* A filter can hide skew in the rows that an operator takes. */
+/* Skew may show on one side only: before a filter, say, or after a join. */
 static void
-PreferSkewedInput(Spread *spread)
+PreferSkewedSide(Spread *spread)
 {
 	if (HasSkewedRows(spread) ||
-		!IsSkewed(spread->input_rows, InputParts(spread), false))
+		!IsSkewed(spread->other_rows, OtherParts(spread), false))
 		return;
-	spread->rows = spread->input_rows;
+	spread->rows = spread->other_rows;
 	spread->most_rows = spread->rows.max;
-	spread->by_node &= spread->parts == InputParts(spread);
-	spread->parts = InputParts(spread);
-	spread->busiest = NULL;
+	spread->by_node &= spread->parts == OtherParts(spread);
+	spread->parts = OtherParts(spread);
+	spread->busiest = spread->other_busiest;
 }
 
 /* A node with no tablet has no instance, and so is missing from the figures. */
 static void
 CountIdleNodes(Spread *spread, const Scale *scale)
 {
-	if (spread->tablets.value < 1 || spread->parts < 1 ||
-		Max(spread->tablets.value, spread->parts) >= scale->instances)
+	if (spread->tablets.value < 1 || spread->instances < 1 ||
+		spread->instances >= scale->instances ||
+		(HasSkewedRows(spread) && spread->parts >= scale->instances))
 		return;
-	spread->rows.max =
+	spread->most_rows =
 		Max(spread->rows.max, spread->rows.value / spread->parts);
-	spread->most_rows = spread->rows.max;
+	spread->rows.max =
+		Max(spread->rows.max, spread->rows.value / spread->instances);
 	spread->parts = scale->instances;
 	spread->by_node = true;
+}
+
+/* The largest part's rows, if tablets were alike and dealt out evenly */
+static double
+RowsOfEvenDeal(Figure rows, double tablets, int parts)
+{
+	return rows.value * ceil(tablets / parts) / tablets;
+}
+
+static bool
+HasLargeTablet(Figure stored, double tablets, int parts, bool by_node)
+{
+	return IsSkewed(stored, parts, by_node) &&
+		   stored.max > TOLERANCE * RowsOfEvenDeal(stored, tablets, parts);
 }
 
 static Cause
 CauseInStorage(const Spread *spread)
 {
 	Figure tablets = spread->tablets;
-	Figure stored =
-		spread->input_rows.max > 0 ? spread->input_rows : spread->rows;
+	bool dealt_evenly = tablets.max <= ceil(tablets.value / spread->instances);
 
 	if (tablets.value < 1)
 		return CAUSE_UNKNOWN;
-	if (spread->instances > 1 &&
-		tablets.max > ceil(tablets.value / spread->instances) &&
+	if (spread->instances > 1 && !dealt_evenly &&
 		IsSkewed(tablets, spread->instances, true))
 		return CAUSE_PILED_REPLICAS;
-	if (IsSkewed(stored, InputParts(spread), false))
-		return tablets.value <= spread->drivers ||
-					   tablets.max <= ceil(tablets.value / spread->instances)
+	if (HasLargeTablet(spread->other_rows, tablets.value, OtherParts(spread),
+					   false))
+		return dealt_evenly || tablets.value <= spread->drivers
 				   ? CAUSE_HUGE_TABLET
 				   : CAUSE_UNKNOWN;
+	if (dealt_evenly && HasLargeTablet(spread->other_rows_by_node,
+									   tablets.value, spread->instances, true))
+		return CAUSE_HUGE_TABLET;
+
+	/* There were tablets enough for the nodes that had none. */
+	if (spread->by_node && spread->instances < spread->parts &&
+		tablets.value >= spread->parts)
+		return CAUSE_PILED_REPLICAS;
+
+	/* Where drivers share tablets, the number of those is not to blame. */
 	if (tablets.value < 2.0 * spread->parts &&
-		fmod(tablets.value, spread->parts) != 0)
+		fmod(tablets.value, spread->parts) != 0 &&
+		spread->rows.max * TOLERANCE >=
+			RowsOfEvenDeal(spread->rows, tablets.value, spread->parts))
 		return CAUSE_FEW_BUCKETS;
 	return CAUSE_UNKNOWN;
 }
@@ -129,7 +165,8 @@ MakeFinding(const Spread *spread, Cause cause, double skew,
 						 .skew = skew,
 						 .min_skew = skew,
 						 .max_skew = skew,
-						 .buckets = SuggestBuckets(spread->parts)};
+						 .buckets = SuggestBuckets(spread->parts),
+						 .external = spread->tablets.value < 1};
 	if (where && where->node_name)
 		finding->node = where->node_name;
 	else if (where && where->host)
@@ -173,17 +210,41 @@ ReportRows(const Spread *spread)
 }
 
 static bool
+TakesLong(const Spread *spread, const Scale *scale)
+{
+	return spread->time.max >=
+		   Max(MIN_SKEWED_MS, MIN_SKEWED_SHARE * scale->time);
+}
+
+/* Does the slowest part stand out, even allowing for its rows? */
+static bool
 HasSkewedTime(const Spread *spread, const Scale *scale)
 {
-	double rows = spread->slowest ? spread->slowest_rows : spread->rows.max;
+	Figure rows = spread->rows;
+	double others = spread->time.value * spread->parts - spread->time.max;
+	double more_rows; /* than the others have, as a factor */
+	double time;
 
-	/* StarRocks leaves out the extremes of rows that are all equal. */
-	return spread->instances > 1 && spread->rows.value > 0 &&
-		   rows * spread->parts <= 1.25 * spread->rows.value &&
-		   spread->time.max >=
-			   Max(MIN_SKEWED_MS, MIN_SKEWED_SHARE * scale->time) &&
-		   StandsOut(spread->time.max, spread->time.value * spread->parts,
-					 spread->parts);
+	if (spread->instances <= 1 || rows.value <= 0 || !TakesLong(spread, scale))
+		return false;
+	if (spread->slowest)
+		rows.max = spread->slowest_rows;
+	if (IsSkewed(rows, spread->parts, spread->by_node))
+		return false;
+
+	/* This is negative if rows are all equal, and so have no extremes. */
+	more_rows = rows.max * (spread->parts - 1) / (rows.value - rows.max);
+	time = spread->time.max / Max(more_rows / TOLERANCE, 1);
+	return StandsOut(time, time + others, spread->parts);
+}
+
+/* A part with few of the query's rows may still take much of its time. */
+static bool
+Matters(const Spread *spread, const Scale *scale)
+{
+	return spread->most_rows >= MIN_SKEWED_ROWS &&
+		   (spread->most_rows >= MIN_SKEWED_SHARE * scale->rows ||
+			TakesLong(spread, scale));
 }
 
 /* A slow node slows all its drivers, which shows in the mean of them all. */
@@ -199,8 +260,26 @@ ReportTime(const Spread *spread)
 		time.max / Max(time.value, time.max / spread->parts), spread->slowest);
 
 	finding->detail = psprintf(
-		"One of %d %s took %.0f ms, against a mean of %.0f, with no more rows to handle.",
+		"One of %d %s took %.0f ms, against a mean of %.0f, which its rows do not explain.",
 		spread->parts, PartsName(spread), time.max, time.value);
+	return finding;
+}
+
+/* Saying nothing of such an operator would pass it off as even. */
+static bool
+LacksParts(const Spread *spread)
+{
+	return spread->parts < 1 && !IsTableByHost(spread) &&
+		   (spread->rows.value < 0 || spread->rows.value >= MIN_SKEWED_ROWS);
+}
+
+static Finding *
+ReportLackOfParts(const Spread *spread)
+{
+	Finding *finding = MakeFinding(spread, CAUSE_UNKNOWN, UNKNOWN, NULL);
+
+	finding->detail =
+		"The text does not say how the rows were spread. Lines may be missing or wrapped.";
 	return finding;
 }
 
@@ -233,9 +312,11 @@ DiagnoseFragment(List *spreads, const Scale *scale)
 		if (HasSkewedTime(spread, scale) &&
 			(slow == NULL || spread->time.max > slow->time.max))
 			slow = spread;
-		if (division == DIVIDED_OTHERWISE || !HasSkewedRows(spread) ||
-			spread->most_rows <
-				Max(MIN_SKEWED_ROWS, MIN_SKEWED_SHARE * scale->rows))
+		if (division == DIVIDED_OTHERWISE)
+			continue;
+		if (LacksParts(spread))
+			findings = lappend(findings, ReportLackOfParts(spread));
+		if (!HasSkewedRows(spread) || !Matters(spread, scale))
 			continue;
 		if (division == DIVIDED_BY_STORAGE)
 			findings = lappend(findings, ReportRows(spread));
@@ -251,10 +332,11 @@ DiagnoseFragment(List *spreads, const Scale *scale)
 static bool
 AbsorbHosts(Spread *scan, const Spread *hosts)
 {
-	if (hosts->first->name != NULL || hosts->first->operator_id == UNKNOWN ||
+	if (!IsTableByHost(hosts) ||
 		scan->first->operator_id != hosts->first->operator_id ||
 		scan->first->division != DIVIDED_BY_STORAGE)
 		return false;
+	scan->other_rows_by_node = hosts->other_rows_by_node;
 	if (HasSkewedRows(hosts))
 	{
 		scan->parts = hosts->parts;
@@ -276,7 +358,10 @@ FindScale(List *spreads)
 	{
 		const Spread *spread = lfirst(cell);
 
-		scale.rows = Max(scale.rows, spread->rows.max);
+		/* A gather or a host has the rows of many drivers, and dwarfs each. */
+		if (spread->first->division != DIVIDED_OTHERWISE &&
+			!IsTableByHost(spread))
+			scale.rows = Max(scale.rows, spread->rows.max);
 		scale.time = Max(scale.time, spread->time.max);
 		scale.instances = Max(scale.instances, spread->instances);
 	}
@@ -298,6 +383,7 @@ DiagnoseMeasurements(List *measurements)
 		Spread *last = fragment ? llast(fragment) : NULL;
 
 		CHECK_FOR_INTERRUPTS();
+		PreferSkewedSide(spread);
 		if (last && last->first->fragment_id != spread->first->fragment_id)
 		{
 			findings =
@@ -306,7 +392,6 @@ DiagnoseMeasurements(List *measurements)
 		}
 		else if (last && AbsorbHosts(last, spread))
 			continue;
-		PreferSkewedInput(spread);
 		CountIdleNodes(spread, &scale);
 		fragment = lappend(fragment, spread);
 	}

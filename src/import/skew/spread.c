@@ -65,6 +65,10 @@ BoundByDeviation(Spread *spread, double mean, double stddev)
 	spread->most_rows = mean * Min(1 + d * root, spread->parts);
 	spread->rows.max =
 		Min(mean * (1 + Max(d * d, d / root)), spread->most_rows);
+
+	/* Of the tasks' times, only the sum is given. */
+	spread->time.value /= spread->parts;
+	spread->time.max = spread->time.value * spread->rows.max / mean;
 }
 
 static void
@@ -75,8 +79,10 @@ TakeMerged(Spread *spread, const Measurement *merged)
 	spread->by_node = merged->driver_count <= merged->instance_count;
 	spread->parts = spread->drivers;
 	spread->rows = merged->rows;
-	spread->input_rows = merged->input_rows;
+	spread->other_rows =
+		merged->other_rows.max > 0 ? merged->other_rows : merged->rows;
 	spread->tablets = merged->tablets;
+	spread->other_rows_by_node = UNKNOWN_FIGURE;
 	spread->time = merged->time;
 	spread->most_rows = merged->rows.max;
 	if (merged->name == NULL && spread->parts > 1 && merged->mean_rows > 0 &&
@@ -104,19 +110,27 @@ AddDrivers(Spread *spread, const List *measurements, int first, int end)
 {
 	const Measurement *measured = NULL;
 	Figure			   rows = UNKNOWN_FIGURE;
+	Figure			   other_rows = UNKNOWN_FIGURE;
 	double			   time = UNKNOWN;
 	double			   tablets = UNKNOWN;
 
 	for (int i = first; i < end; i++)
 	{
+		double other;
+
 		measured = list_nth(measurements, i);
+		other = measured->other_rows.value >= 0 ? measured->other_rows.value
+												: measured->rows.value;
 		AddPart(&rows, measured->rows.value);
-		AddPart(&spread->input_rows, measured->input_rows.value);
+		AddPart(&other_rows, other);
+		if (AddPart(&spread->other_rows, other))
+			spread->other_busiest = measured;
 		time = Max(time, measured->time.value);
 		tablets = Max(tablets, measured->tablets.value);
 	}
 	spread->parts++;
 	AddPart(&spread->tablets, tablets);
+	AddPart(&spread->other_rows_by_node, other_rows.value);
 	if (AddPart(&spread->rows, rows.value))
 		spread->busiest = measured;
 	if (AddPart(&spread->time, time))
@@ -129,7 +143,8 @@ AddDrivers(Spread *spread, const List *measurements, int first, int end)
 static void
 TakeInstances(Spread *spread, const List *measurements, int first, int end)
 {
-	spread->rows = spread->input_rows = UNKNOWN_FIGURE;
+	spread->rows = spread->other_rows = UNKNOWN_FIGURE;
+	spread->other_rows_by_node = UNKNOWN_FIGURE;
 	spread->tablets = spread->time = UNKNOWN_FIGURE;
 	spread->drivers = end - first;
 	for (int i = first + 1; i <= end; i++)

@@ -19,8 +19,8 @@ typedef struct Spread
 	bool by_node; /* they are instances, and not drivers */
 
 	Figure rows;
-	Figure input_rows;
-	Figure tablets;
+	Figure other_rows; /* by driver; "rows" stand in if there are none */
+	Figure tablets;	   /* by instance */
 	Figure time;
 
 	/* Where only a deviation is known, rows.max is the least that fits it. */
@@ -28,7 +28,9 @@ typedef struct Spread
 	double deviation; /* over the mean */
 
 	/* Where each part has a measurement of its own */
+	Figure			   other_rows_by_node;
 	const Measurement *busiest;
+	const Measurement *other_busiest;
 	const Measurement *slowest;
 	double			   slowest_rows;
 } Spread;

@@ -41,6 +41,13 @@ IsScan(const ProfiledOperator *op)
 	return IsCalled(op, "_SCAN") && !IsCalled(op, "_PREPARE");
 }
 
+/* Other scans give their files or ranges as TabletCount. */
+static bool
+ScansTablets(const ProfiledOperator *op)
+{
+	return op->source == NULL || AfterAnyCase(op->source, "Lake");
+}
+
 static bool
 IsShuffle(const ProfiledOperator *op, const Surroundings *around)
 {
@@ -57,8 +64,7 @@ JoinsShuffledRows(const ProfiledOperator *op)
 		   !AfterAnyCase(op->join_mode, "COLOCATE");
 }
 
-/* A pipeline ends in an operator that only takes rows.  Scans read in threads.
- */
+/* A sink only takes rows, a source only gives them, and scans use threads. */
 static void
 ChooseFigures(const ProfiledOperator *op)
 {
@@ -68,15 +74,17 @@ ChooseFigures(const ProfiledOperator *op)
 	measured->relation = op->table;
 	measured->key = op->key;
 	measured->rows = is_sink ? op->pushed : op->pulled;
-	measured->input_rows = IsScan(op) ? op->stored_rows : op->pushed;
-	measured->tablets = op->tablets;
+	measured->other_rows = IsScan(op)				 ? op->stored_rows
+						   : IsCalled(op, "_SOURCE") ? op->pulled
+													 : op->pushed;
+	if (ScansTablets(op))
+		measured->tablets = op->tablets;
 	measured->bytes =
 		op->moved_bytes.value >= 0 ? op->moved_bytes : op->output_bytes;
 	measured->time = op->scan_time.value >= 0 ? op->scan_time : op->own_time;
 }
 
-/* "consumer" takes the operator's rows, and is NULL at the end of a pipeline.
- */
+/* "consumer" takes the operator's rows; the last of a pipeline has none. */
 static Division
 DivisionOf(const ProfiledOperator *op, const ProfiledOperator *consumer,
 		   const Surroundings *around)

@@ -42,6 +42,7 @@ static const struct
 					  {"OperatorTotalTime:", FIELD(own_time), ScanDuration},
 					  {"ScanTime:", FIELD(scan_time), ScanDuration},
 					  {"Table:", FIELD(table)},
+					  {"DataSourceType:", FIELD(source)},
 					  {"DistributionMode:", FIELD(join_mode)},
 					  {"JoinPredicates:", FIELD(key)},
 					  {"GroupingKeys:", FIELD(key)},
@@ -138,6 +139,7 @@ ReadValue(const Reader *reader, const char					  *s,
 	s = SkipBlanks(s);
 	if (s == NULL || *s == '-' || *value >= 0)
 		return;
+	CheckRightEdge(s, reader->line, false);
 	end = SkipBlanks(scan(s, &scanned));
 	if (end && *end && strcmp(end, "|") != 0 && strcmp(end, "\"") != 0)
 		end = NULL;
@@ -220,7 +222,7 @@ ReadItem(Reader *reader, const char *s)
 		ReadValue(reader, AfterAnyCase(s, "ScanRows:"), ScanCount,
 				  &reader->host->rows.value);
 		ReadValue(reader, AfterAnyCase(s, "RawScanRows:"), ScanCount,
-				  &reader->host->input_rows.value);
+				  &reader->host->other_rows.value);
 		ReadValue(reader, AfterAnyCase(s, "ScanBytes:"), ScanSize,
 				  &reader->host->bytes.value);
 	}

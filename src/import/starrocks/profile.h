@@ -8,8 +8,7 @@
 #include "import/measurement.h"
 #include "import/text.h"
 
-/* An operator, with the counters under it that are not yet in its measurement
- */
+/* An operator, with its counters as the text has them */
 typedef struct ProfiledOperator
 {
 	Measurement *measured;
@@ -23,6 +22,7 @@ typedef struct ProfiledOperator
 	Figure		 own_time;
 	Figure		 scan_time;
 	const char	*table;
+	const char	*source; /* of a connector's scan */
 	const char	*join_mode;
 	const char	*key;
 	const char	*partition; /* of an exchange's sink */

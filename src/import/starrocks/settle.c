@@ -5,8 +5,8 @@
  * A scan reads the same buckets of each of its partitions.  So if the listed
  * tablets touch as many partitions as it reads, those are the ones, and
  * likewise for buckets.  Where the catalog names no partitions, they can still
- * be told apart: the engine numbers a partition's tablets in one run, by
- *bucket.
+ * be told apart: the engine numbers a partition's tablets in one run, in
+ * the order of their buckets.
  */
 #include "postgres.h"
 
