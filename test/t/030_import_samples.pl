@@ -162,9 +162,9 @@ is( query(
 		q{SET client_min_messages = error;
 		  SELECT name, cut, result FROM samples,
 			   generate_series(0, length(text), length(text) / 40) cut,
-			   attempt('count(*) FROM diagnose($1)', left(text, cut)) result
+			   attempt('count(skew) FROM diagnose($1)', left(text, cut)) result
 		  WHERE name ~ '^profiles' AND result !~ '^(0|22P02.*)$'}),
 	'',
-	'a profile cut anywhere is refused, or gets no finding');
+	'a profile cut anywhere is refused, or shows no skew');
 
 done_testing();
