@@ -40,7 +40,8 @@ sub start
 		default_pool_size = $size
 		INI
 	my $self = bless { port => $port, host => $host }, $class;
-	$self->{process} = IPC::Run::start([ program(), "$directory/pgbouncer.ini" ]);
+	$self->{process} =
+	  IPC::Run::start([ program(), "$directory/pgbouncer.ini" ]);
 	push @running, $self;
 
 	for (1 .. 100 * $PostgreSQL::Test::Utils::timeout_default)

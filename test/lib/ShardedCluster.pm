@@ -65,7 +65,8 @@ sub start_node
 		allows_streaming => 1,
 		extra => [qw(--encoding=UTF8 --no-locale)]);
 	$node->append_conf('postgresql.conf',
-		"cluster_name = '$name'\nmax_connections = 30\nautovacuum = off\nlog_statement = none\n" . ($settings // ''));
+		"cluster_name = '$name'\nmax_connections = 30\nautovacuum = off\nlog_statement = none\n"
+		  . ($settings // ''));
 	$node->start;
 	return $node;
 }
@@ -119,7 +120,8 @@ sub start_coordinator
 	my $coordinator = PostgreSQL::Test::Cluster->new('coordinator');
 	$coordinator->init(extra => [qw(--encoding=UTF8 --no-locale)]);
 	$coordinator->append_conf('postgresql.conf',
-		"search_path = 'public, scheduler'\nlog_statement = none\nscheduler.trust_copies = on");
+		"search_path = 'public, scheduler'\nlog_statement = none\nscheduler.trust_copies = on"
+	);
 	$coordinator->start;
 	$coordinator->safe_psql('postgres',
 		'CREATE EXTENSION scheduler; CREATE EXTENSION postgres_fdw');

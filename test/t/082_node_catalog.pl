@@ -2,7 +2,8 @@
 use strict;
 use warnings;
 
-use ShardedCluster qw(start_sharded_cluster start_standby add_server fails_with freeze thaw);
+use ShardedCluster
+  qw(start_sharded_cluster start_standby add_server fails_with freeze thaw);
 use Test::More;
 
 my ($coordinator, $n1, $n2, $n3) = start_sharded_cluster();
@@ -160,11 +161,15 @@ is( sql(q{BEGIN; SELECT FROM add_node('orphan', server => 'dropped');
 sql(q{UPDATE nodes SET state = 'active'});
 
 # A node that answers, if only with an error, is left as it is.
-$n1->safe_psql('postgres', 'CREATE ROLE plain LOGIN; REVOKE SELECT ON pg_stat_wal_receiver FROM PUBLIC');
+$n1->safe_psql('postgres',
+	'CREATE ROLE plain LOGIN; REVOKE SELECT ON pg_stat_wal_receiver FROM PUBLIC'
+);
 $n2->stop;
-is(sql(q{BEGIN; ALTER USER MAPPING FOR CURRENT_USER SERVER n1 OPTIONS (user 'plain');
-		SELECT string_agg(state || ':' || (error ~ 'permission denied'), ' ') FROM check_nodes()}),
-	'active:true down:false', "one node's error does not hide another's failure");
+is( sql(q{BEGIN; ALTER USER MAPPING FOR CURRENT_USER SERVER n1 OPTIONS (user 'plain');
+		SELECT string_agg(state || ':' || (error ~ 'permission denied'), ' ') FROM check_nodes()}
+	),
+	'active:true down:false',
+	"one node's error does not hide another's failure");
 $n2->start;
 
 # A standby as a replica

@@ -122,9 +122,11 @@ like(
 	qr/node "n1" failed: .*password authentication failed/,
 	'the warning gives the cause');
 
-is(sql(q{BEGIN; ALTER SERVER n2 OPTIONS (SET dbname 'gone'); SET ROLE analyst;
-		SELECT state, error ~ 'database "gone" does not exist' FROM check_nodes() WHERE node = 'n2'}),
-	'down|t', 'but a database that is missing after the password does');
+is( sql(q{BEGIN; ALTER SERVER n2 OPTIONS (SET dbname 'gone'); SET ROLE analyst;
+		SELECT state, error ~ 'database "gone" does not exist' FROM check_nodes() WHERE node = 'n2'}
+	),
+	'down|t',
+	'but a database that is missing after the password does');
 
 my $tables = sql(
 	join '',

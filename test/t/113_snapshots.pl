@@ -36,18 +36,34 @@ sql(<<~'SQL');
 my $session = $coordinator->background_psql('postgres', on_error_stop => 0);
 my $gate = $n1->background_psql('postgres');
 $gate->query_safe('SELECT pg_advisory_lock(1)');
-start_in_background($session, q{SELECT string_agg(v, '') FROM scan('narrow', 'SELECT n::text FROM pg_advisory_xact_lock_shared(1), {narrow}') v});
-ok($n1->poll_query_until('postgres', q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'}, 3),
+start_in_background($session,
+	q{SELECT string_agg(v, '') FROM scan('narrow', 'SELECT n::text FROM pg_advisory_xact_lock_shared(1), {narrow}') v}
+);
+ok( $n1->poll_query_until(
+		'postgres',
+		q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'},
+		3),
 	'a plan uses a connection for each core');
 $gate->query_safe('UPDATE one SET n = 2');
 $gate->quit;
-is_deeply([ finish_in_background($session) ], [ '111111', '' ], 'and all see one snapshot');
-is($session->query_safe(q{SELECT string_agg(v, '') FROM scan('narrow', 'SELECT n::text FROM {narrow}') v}),
-	'222222', 'the next statement sees a new one');
-ok($n1->poll_query_until('postgres', q{SELECT bool_and(state = 'idle') FROM pg_stat_activity WHERE application_name = 'scheduler'}), 'kept connections hold no transaction');
+is_deeply(
+	[ finish_in_background($session) ],
+	[ '111111', '' ],
+	'and all see one snapshot');
+is( $session->query_safe(
+		q{SELECT string_agg(v, '') FROM scan('narrow', 'SELECT n::text FROM {narrow}') v}
+	),
+	'222222',
+	'the next statement sees a new one');
+ok( $n1->poll_query_until(
+		'postgres',
+		q{SELECT bool_and(state = 'idle') FROM pg_stat_activity WHERE application_name = 'scheduler'}
+	),
+	'kept connections hold no transaction');
 $session->quit;
 
-is(sql(<<~'SQL'), '02.01.2024 00:00:00 JST 01.02.2024', "a plan runs under the caller's settings");
+is( sql(
+		<<~'SQL'), '02.01.2024 00:00:00 JST 01.02.2024', "a plan runs under the caller's settings");
 	SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'German, DMY';
 	SELECT DISTINCT * FROM scan('wide', $$SELECT date_trunc('day', timestamptz '2024-01-01 20:00+00') || ' ' || '01/02/2024'::date FROM {wide}$$)
 	SQL
@@ -55,14 +71,15 @@ is(sql(<<~'SQL'), '02.01.2024 00:00:00 JST 01.02.2024', "a plan runs under the c
 sub crowd
 {
 	my ($name) = @_;
-	$coordinator->pgbench('-n -c 8 -t 3', 0, [qr{processed: 24/24}], [qr/\A\z/], $name,
-		{ "113_$name" =~ s/\W/_/gr => <<~'SQL' });
+	$coordinator->pgbench('-n -c 8 -t 3', 0, [qr{processed: 24/24}],
+		[qr/\A\z/], $name, { "113_$name" =~ s/\W/_/gr => <<~'SQL' });
 		SELECT 1 / (count(*) = 12)::int FROM scan('wide', 'SELECT n::text FROM {wide}');
 		SQL
 	return;
 }
 
-sql("ALTER USER MAPPING FOR CURRENT_USER SERVER $_ OPTIONS (user 'scarce')") for qw(n1 n2);
+sql("ALTER USER MAPPING FOR CURRENT_USER SERVER $_ OPTIONS (user 'scarce')")
+  for qw(n1 n2);
 crowd('plans that each need the one connection of two nodes');
 
 # The coordinator's input to the plan comes from statements that need n1 too.
@@ -79,7 +96,8 @@ sql(<<~'SQL');
 		RETURN (SELECT min(v) FROM run(zone) AS part(v text)) || ' ' || (SELECT min(v) FROM scan('narrow', zone) v);
 	END $f$
 	SQL
-is(sql(<<~'SQL'), 'UTC Asia/Tokyo Asia/Tokyo', 'nested statements make do with what their session holds');
+is( sql(
+		<<~'SQL'), 'UTC Asia/Tokyo Asia/Tokyo', 'nested statements make do with what their session holds');
 	SET TimeZone = 'Asia/Tokyo';
 	SELECT DISTINCT * FROM run_plan($${"fragments": [
 		{"id": 0, "partitioning": "coordinator", "sql": "TABLE {#1}",
@@ -90,14 +108,17 @@ is(sql(<<~'SQL'), 'UTC Asia/Tokyo Asia/Tokyo', 'nested statements make do with w
 		{"id": 2, "partitioning": "coordinator", "root": {"op": "values"},
 		 "sql": "SELECT inner_zones()", "columns": [{"name": "v", "type": "text"}]}]}$$) AS part(v text)
 	SQL
-sql("ALTER USER MAPPING FOR CURRENT_USER SERVER $_ OPTIONS (DROP user)") for qw(n1 n2);
+sql("ALTER USER MAPPING FOR CURRENT_USER SERVER $_ OPTIONS (DROP user)")
+  for qw(n1 n2);
 
 SKIP:
 {
 	skip 'PgBouncer is not installed', 6 unless Pooler::program();
 	for my $mode (qw(transaction session))
 	{
-		sql(sprintf q{ALTER SERVER %s OPTIONS (SET port '%d')}, $_->name, Pooler->start($_, $mode, 1)->port) for @nodes;
+		sql(sprintf q{ALTER SERVER %s OPTIONS (SET port '%d')},
+			$_->name, Pooler->start($_, $mode, 1)->port)
+		  for @nodes;
 		crowd("or of two $mode pools");
 	}
 }
