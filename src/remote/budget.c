@@ -87,8 +87,8 @@ static PermitTable	 *table = NULL;
 static int			  own_permits = 0;
 
 #define foreach_permit(permit) \
-	for (Permit *(permit) = table->permits; \
- (permit) < table->permits + table->npermits; (permit)++)
+	for (Permit * (permit) = table->permits; \
+		 (permit) < table->permits + table->npermits; (permit)++)
 
 /*
  * Needs no lock: only its owner changes a revoked permit, and does so before it
