@@ -92,7 +92,7 @@ WakeService(void)
 		SetLatch(latch);
 }
 
-static void
+void
 Nap(void)
 {
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,

@@ -27,6 +27,9 @@ extern bool IntroduceChannel(dsm_segment *segment, shm_mq *commands);
 extern void RingBell(dsm_segment *segment);
 extern void AnnounceNodeChangeAtEnd(void);
 
+/* Sleeps for about 10 ms, and checks for interrupts. */
+extern void Nap(void);
+
 /* For the service. */
 extern bool			ClaimService(void);
 extern dsm_segment *AcceptChannel(void);

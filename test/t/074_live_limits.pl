@@ -46,6 +46,19 @@ is(sql("SELECT add_splits('$query', 0, '{c,d,e}')"),
 	3, 'finished splits do not count');
 is(cancel_all(), 2, 'the others went on');
 
+# Loading this map would give another error.  Its paths are copied compressed.
+sql(q{SELECT add_relation('wide', distribution => 'random', external => true);
+	CREATE TABLE long AS SELECT repeat('x', 65536) AS path;
+	INSERT INTO shards (relation_id, shard_id, path)
+	SELECT relation_id, i, path FROM relations, long, generate_series(1, 25000) i}
+);
+like(
+	error_of(
+		q{SELECT submit('{"fragments": [{"id": 0, "root": {"op": "scan", "relation": "wide"}}]}')}
+	),
+	qr/at most 1024 MB/,
+	'a relation that cannot fit is refused before it is loaded');
+
 # A lease too large to hand out must not keep the node from other queries' work.
 sub shuffle
 {

@@ -84,7 +84,8 @@ for my $policy (qw(balanced starrocks presto))
 	my $query = start_join($policy, $spool);
 	unlink glob "$spool/n2.*";
 	open_gate($spool);
-	ok(result_of($query) eq $expected, "$policy: right with n2's files deleted");
+	ok(result_of($query) eq $expected,
+		"$policy: right with n2's files deleted");
 	cmp_ok(count_attempts($query, "outcome = 'lost'"),
 		'>', 0, "$policy: which were missed");
 }

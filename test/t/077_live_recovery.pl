@@ -15,7 +15,8 @@ my $task = q{'{"retry_policy": "task"}'};
 sub start_with_nodes
 {
 	my ($letters) = @_;
-	sql("SELECT cancel_query(query_id) FROM queries; CALL letter_nodes('$letters')");
+	sql("SELECT cancel_query(query_id) FROM queries; CALL letter_nodes('$letters')"
+	);
 	return;
 }
 
@@ -85,7 +86,8 @@ is( sql("SELECT task #- '{splits,1}' #- '{splits,0,shard_id}' #- '{splits,0,buck
 set_down('b');
 finish_on('c', 9);
 is( sql("$take_root SELECT count(*), min(i ->> 'output'), max(i ->> 'node') FROM input;
-		 SELECT finish_lease(:lease_id, '{\"result\": 1}'), finish_lease(:lease_id, '2')"),
+		 SELECT finish_lease(:lease_id, '{\"result\": 1}'), finish_lease(:lease_id, '2')"
+	),
 	"2|c|c\nt|f",
 	'an output that is lost with its node is made again');
 is( sql("SELECT fragment_id, node, outcome, output FROM query_attempts
@@ -109,7 +111,8 @@ submit_gather(q{'{}'});
 set_down('b');
 finish_on('c', 9);
 like(
-	error_of("$take_root SELECT report_lost_input(:lease_id, gen_random_uuid())"),
+	error_of(
+		"$take_root SELECT report_lost_input(:lease_id, gen_random_uuid())"),
 	qr/cannot be made again.*retry_policy/s,
 	'and no input can be reported lost');
 submit_gather(q{'{}'});
@@ -121,15 +124,19 @@ $query = submit_gather(q{'{"retry_policy": "task", "max_attempts": 1}'});
 finish_on($_, 9) for qw(b c);
 my ($lease, $sender) = split /\|/,
   sql("SELECT lease_id, inputs -> 0 ->> 'instance_id' FROM take('a')");
-my $attempts = "SELECT string_agg(outcome::text, ' ' ORDER BY fragment_id, started_at)
+my $attempts =
+  "SELECT string_agg(outcome::text, ' ' ORDER BY fragment_id, started_at)
 	FROM query_attempts WHERE query_id = '$query'";
 like(
 	error_of("SELECT finish_lease($lease, to_jsonb(repeat('x', 65525)))"),
 	qr/larger than 64 kB/,
 	'an output has a limit');
-like(error_of("SELECT report_lost_input($lease, NULL)"),
-	qr/must not be null/, 'a lost input needs its instance');
-is( sql("SELECT report_lost_input($lease, gen_random_uuid()), report_lost_input(1, '$sender')"),
+like(
+	error_of("SELECT report_lost_input($lease, NULL)"),
+	qr/must not be null/,
+	'a lost input needs its instance');
+is( sql("SELECT report_lost_input($lease, gen_random_uuid()), report_lost_input(1, '$sender')"
+	),
 	'f|f',
 	'an unknown instance or lease gives false');
 is( sql("CREATE ROLE other; GRANT USAGE ON SCHEMA scheduler TO other;
@@ -137,15 +144,21 @@ is( sql("CREATE ROLE other; GRANT USAGE ON SCHEMA scheduler TO other;
 		SELECT finish_lease($lease, '1'), report_lost_input($lease, '$sender')"),
 	'f|f',
 	"so does another role's lease");
-is(sql($attempts), 'running accepted accepted', 'none of which changed anything');
-is(sql("SELECT report_lost_input($lease, '$sender'), finish_lease($lease, '1')"),
-	't|f', 'a lost input ends the lease');
+is( sql($attempts),
+	'running accepted accepted',
+	'none of which changed anything');
+is( sql("SELECT report_lost_input($lease, '$sender'), finish_lease($lease, '1')"
+	),
+	't|f',
+	'a lost input ends the lease');
 is( sql("SELECT count(finish_lease(lease_id, (repeat('[', 8000) || repeat(']', 8000))::jsonb))
 		 FROM nodes, take(name, 9) WHERE name <> 'a'") > 0,
 	1,
 	'its sender runs again');
-is(sql("SELECT finish_lease(lease_id, to_jsonb(repeat('x', 65524))) FROM take('a')"),
-	't', 'and then the reader, at no cost');
+is( sql("SELECT finish_lease(lease_id, to_jsonb(repeat('x', 65524))) FROM take('a')"
+	),
+	't',
+	'and then the reader, at no cost');
 
 # Each of several consumers gets the long list, which the service sends once.
 start_with_nodes('ab');
@@ -182,7 +195,8 @@ is(finish_on('b', 99), 19, 'a draining node sheds what is not leased');
 is(sql("SELECT report_lease($lease, 'finished'), wait_query('$query')"),
 	't|finished', 'and finishes the rest');
 
-my $fail = "SELECT name, report_lease(lease_id, 'failed', 'boom', retry_after => %s)
+my $fail =
+  "SELECT name, report_lease(lease_id, 'failed', 'boom', retry_after => %s)
 	FROM nodes, take(name) LIMIT 1";
 start_with_nodes('ab');
 submit_jobs(1);
@@ -220,7 +234,8 @@ start_with_nodes('ab');
 $query = submit_jobs(6, '{"speculate_after": 2, "locality_wait": -1}');
 $lease = sql("SELECT lease_id FROM take('a')");
 sql("SELECT report_leases(array_agg(lease_id), 'finished') FROM (
-	SELECT lease_id FROM take('b', 3) UNION ALL SELECT lease_id FROM take('a', 2)) t");
+	SELECT lease_id FROM take('b', 3) UNION ALL SELECT lease_id FROM take('a', 2)) t"
+);
 is( sql("SELECT report_lease(lease_id, 'finished'), report_lease($lease, 'finished')
 		 FROM take('b', 1, '60s')"),
 	't|f',

@@ -23,7 +23,8 @@ sub cancel_all
 sub submit_as
 {
 	my ($role, $queries, $jobs) = @_;
-	return "SET ROLE $role; SELECT count(submit_items(array_fill('x'::text, '{$jobs}')))
+	return
+	  "SET ROLE $role; SELECT count(submit_items(array_fill('x'::text, '{$jobs}')))
 		FROM generate_series(1, $queries)";
 }
 
@@ -100,8 +101,19 @@ is( sql("SELECT add_splits('$query', 0, '{a,b}'), no_more_splits('$query', 0),
 	'a queued query can be fed');
 sql('DELETE FROM resource_groups');
 drain();
-is(sql("SELECT state, finished_splits FROM queries WHERE query_id = '$query'"),
+is( sql("SELECT state, finished_splits FROM queries WHERE query_id = '$query'"),
 	'finished|2', 'and runs what it was given');
+
+cancel_all();
+sql("INSERT INTO resource_groups (name, max_running) VALUES ('g', 1)");
+$query = sql($in_g);
+my $caller = spawn(
+	q{SELECT * FROM run_plan('{"fragments": [{"id": 0, "partitioning": "coordinator",
+		"root": {"op": "values"}, "sql": "SELECT 7"}]}', '{"resource_group": "g"}') AS t(n int)}
+);
+await("SELECT count(*) = 1 FROM queries WHERE state = 'queued'");
+sql("SELECT cancel_query('$query')");
+is(collect($caller), 7, 'run_plan waits its turn too');
 
 like(
 	error_of(

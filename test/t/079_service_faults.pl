@@ -35,8 +35,13 @@ my $waiter =
 await("SELECT waiting = 1 FROM node_activity WHERE node = 'n1'");
 my $vacuum = spawn('VACUUM FULL nodes');
 await_event($vacuum, 'relation');
+
+# Now the service wants the nodes anew, which the worker cannot read.
+kill 'STOP', $waiter->{pid};
+sql("INSERT INTO resource_groups VALUES ('news')");
 is(sql("SELECT report_lease(lease_id, 'finished') FROM take('n1')"),
 	't', 'a worker does not queue behind VACUUM FULL');
+kill 'CONT', $waiter->{pid};
 is(collect($waiter), 'finished', 'so the submitter that holds it up goes on');
 collect($vacuum);
 
@@ -92,7 +97,9 @@ cancel_all();
 $session = spawn("SELECT take('n4', 1, '60s')");
 await("SELECT idle_workers = 1 FROM node_activity WHERE node = 'n4'");
 sql("UPDATE nodes SET node_id = 44, name = 'n44' WHERE name = 'n4'");
-like(collect($session), qr/"n4" does not exist/,
+like(
+	collect($session),
+	qr/"n4" does not exist/,
 	'a worker is told that its node is gone');
 sql("UPDATE nodes SET name = 'n4' WHERE name = 'n44'");
 

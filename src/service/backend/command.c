@@ -17,9 +17,13 @@
 #include "service/backend/command.h"
 #include "service/backend/endpoint.h"
 #include "service/backend/groups.h"
+#include "service/control.h"
 
 /* How often a sleeping call looks for node changes that nobody announced. */
 #define WATCH_INTERVAL_MS 500
+
+/* How long a call waits for the table of nodes, once they have changed. */
+#define LOCK_NAPS 20
 
 static CommandHeader
 MakeHeader(CommandKind kind)
@@ -82,22 +86,28 @@ CheckConsent(CommandKind kind, Oid owner)
 }
 
 /*
- * A worker must not queue for the table's lock.  VACUUM FULL may be ahead of
- * it, waiting for a submitter that waits for this worker, and the server cannot
- * see that deadlock.
+ * A worker must not queue for the lock on the table of nodes.  VACUUM FULL may
+ * be ahead of it, waiting for a submitter that waits for this worker, and the
+ * server cannot see that deadlock.
  */
+static bool
+TryLockingNodes(Oid *table)
+{
+	*table = get_relname_relid("nodes", get_namespace_oid("scheduler", false));
+	return ConditionalLockRelationOid(*table, AccessShareLock);
+}
+
 static void
 ReadNodeStamp(CommandHeader *header)
 {
-	Oid nodes =
-		get_relname_relid("nodes", get_namespace_oid("scheduler", false));
+	Oid table;
 
 	header->node_stamp = 0;
-	header->nodes_locked = !ConditionalLockRelationOid(nodes, AccessShareLock);
+	header->nodes_locked = !TryLockingNodes(&table);
 	if (header->nodes_locked)
 		return;
 	header->node_stamp = CommittedNodeStamp();
-	UnlockRelationOid(nodes, AccessShareLock);
+	UnlockRelationOid(table, AccessShareLock);
 }
 
 static void
@@ -181,13 +191,39 @@ PutGroupLimits(StringInfo command, StringInfo need)
 	PutBlock(command, groups, sizeof(GroupLimits) * count);
 }
 
+/*
+ * NULL if the table stays locked, and the service must make do with the nodes
+ * that it has.  Only if it has none is the lock worth queueing for.
+ */
+static Topology *
+LoadNodesFor(NodesCommand *nodes)
+{
+	Oid		  table;
+	Topology *topology;
+
+	for (int naps = 0; !TryLockingNodes(&table); naps++)
+	{
+		if (nodes->version.accepted == 0)
+		{
+			LockRelationOid(table, AccessShareLock);
+			break;
+		}
+		if (naps == LOCK_NAPS)
+			return NULL;
+		Nap();
+	}
+	nodes->table = NodesTableOid();
+	topology = LoadCommittedNodes(&nodes->stamp);
+	UnlockRelationOid(table, AccessShareLock);
+	return topology;
+}
+
 /* Answers REPLY_NEED_NODES.  False if another backend got there first. */
 static bool
 SendNodes(StringInfo need)
 {
-	NodesCommand   nodes = {.version = *GetStruct(need, NodesVersion),
-							.table = NodesTableOid()};
-	Topology	  *topology = LoadCommittedNodes(&nodes.stamp);
+	NodesCommand   nodes = {.version = *GetStruct(need, NodesVersion)};
+	Topology	  *topology = LoadNodesFor(&nodes);
 	StringInfoData command;
 	StringInfoData reply;
 

@@ -211,6 +211,15 @@ CountSplits(const Problem *problem)
 	return count;
 }
 
+/* Under task retry, instances also grow in number with the splits. */
+static int64
+TaskBytes(const Options *options, int64 splits)
+{
+	return options->retry_policy == RETRY_TASK
+			   ? splits / options->max_task_splits * INSTANCE_OVERHEAD
+			   : 0;
+}
+
 /*
  * The memory that a query's instances will need.  A bound will do if it fits.
  * Only many fragments on many nodes pay for a trial placement.
@@ -244,7 +253,13 @@ CheckQuota(Quota *quota, const Submission *submission)
 	int64 room = CheckRoom(quota, splits, bytes);
 
 	CheckLiveQueries(quota->live.count + 1);
-	CheckRoom(quota, splits, bytes + InstanceBytes(submission->problem, room));
+	bytes += InstanceBytes(submission->problem, room);
+
+	/* A private query has an instance for each bucket, of which there are
+	 * fewer. */
+	if (submission->own_workers == NULL)
+		bytes += TaskBytes(submission->problem->options, splits);
+	CheckRoom(quota, splits, bytes);
 }
 
 /* An id can be used again by its owner, once its query has ended. */
@@ -375,6 +390,7 @@ AddNewSplits(LiveQuery *query, int scan, InlineSplit *splits, int count)
 	}
 	if (added > 0)
 	{
+		bytes += TaskBytes(query->options, added);
 		CheckRoom(query->quota, added, bytes);
 		RuntimeAddSplits(query->run, scan, splits, added, RuntimeNow());
 		ChargeQuery(query, added, bytes);
