@@ -19,11 +19,25 @@ sql "CREATE TABLE staged AS SELECT i::bigint AS id, i % 50000 AS customer_id, i 
 	VACUUM ANALYZE staged"
 sql 'COPY staged TO STDOUT' >"$stage/rows"
 
-# usage: elapsed_ms COMMAND...
+# The processor time of all sessions that have ended, on all servers.
+sessions_cpu_ms() {
+	local file
+	sleep 0.5
+	for file in "$stage"/data*/postmaster.pid; do cat "/proc/$(head -n 1 "$file")/stat"; done |
+		awk -v hertz="$(getconf CLK_TCK)" '{ ticks += $16 + $17 } END { printf "%d\n", ticks * 1000 / hertz }'
+}
+
+# usage: [CLOCK=cpu] elapsed_ms COMMAND...
+# On a busy machine, only the servers' processor time says anything.
 elapsed_ms() {
-	local start=${EPOCHREALTIME/[.,]/}
+	local start
+	start=$(now_ms)
 	"$@" >/dev/null
-	echo $(((${EPOCHREALTIME/[.,]/} - start) / 1000))
+	echo $(($(now_ms) - start))
+}
+
+now_ms() {
+	if [ "${CLOCK:-}" = cpu ]; then sessions_cpu_ms; else date +%s%3N; fi
 }
 
 new_table() {

@@ -20,7 +20,9 @@ sub dump_of
 {
 	my ($schema) = @_;
 	my ($dump) = run_command(
-		[   'pg_dump', '--schema-only', '--schema', $schema,
+		[
+			'pg_dump', '--schema-only',
+			'--schema', $schema,
 			$coordinator->connstr('postgres')
 		]);
 	return $dump =~ s/^\\(un)?restrict .*//gmr;
@@ -92,8 +94,10 @@ like(
 	'sharding warns that ON CONFLICT is lost');
 is(sql($digest), $rows, 'the rows are the same, whatever the settings');
 is(sql($privileges), $rights, 'so are owner, grants and comment');
-is(sql('SELECT count(*) FROM pg_class WHERE relispartition AND relacl::text ~ \'[{,]=\''),
-	0, 'default privileges open no partition');
+is( sql('SELECT count(*) FROM pg_class WHERE relispartition AND relacl::text ~ \'[{,]=\''
+	),
+	0,
+	'default privileges open no partition');
 is(sql("TABLE $odd.total"), 3000, 'a view reads the new table');
 is(tables_on_nodes(), '2 2 2', 'buckets are spread');
 is(sql('SELECT * FROM check_shards()'), '', 'nothing is amiss');
@@ -101,7 +105,7 @@ is( sql('SELECT hash_key, sum(row_count) FROM relations NATURAL JOIN
 		(SELECT relation_id, row_count FROM shards) s GROUP BY 1'),
 	'{Key}|3000',
 	'the catalog has the key and the sizes');
-is( sql(<<~"SQL"), "3010|14|3001|none\nNONE", 'defaults and triggers go on');
+is(sql(<<~"SQL"), "3010|14|3001|none\nNONE", 'defaults and triggers go on');
 	BEGIN;
 	INSERT INTO $table ("Key") VALUES (7) RETURNING line, twice, number, note;
 	UPDATE $table SET day = NULL WHERE line = 3010 RETURNING note;
@@ -112,15 +116,18 @@ refused(
 	'23505', 'lines_key_', 'shards keep the primary key');
 refused(qq{INSERT INTO $table ("Key", above) VALUES (1, 11)},
 	'23503', 'within_', 'and a foreign key within a bucket');
-refused(qq{UPDATE $table SET "Key" = "Key" + 1},
-	'23514', 'row_stays_in_its_bucket', 'a row cannot leave its bucket');
+refused(
+	qq{UPDATE $table SET "Key" = "Key" + 1}, '23514',
+	'row_stays_in_its_bucket', 'a row cannot leave its bucket');
 
-sql(qq{$odd_settings SELECT scheduler.move_bucket(name, 0, 'n2') FROM scheduler.relations});
+sql(qq{$odd_settings SELECT scheduler.move_bucket(name, 0, 'n2') FROM scheduler.relations}
+);
 is(sql('SELECT * FROM check_shards()'), '', 'a moved shard has every part');
 sql(qq{$odd_settings SELECT scheduler.unshard_table('$literal')});
 is(sql($digest), $rows, 'the rows come back');
 is(dump_of($odd), $definition, 'and so does the whole definition');
-is(sql('SELECT count(*) FROM clean_up_shards()'), 7, 'the shards are left over');
+is(sql('SELECT count(*) FROM clean_up_shards()'), 7,
+	'the shards are left over');
 is(tables_on_nodes(), '0 0 0', 'and then gone');
 sql('ALTER DEFAULT PRIVILEGES REVOKE SELECT ON TABLES FROM PUBLIC');
 
@@ -141,7 +148,7 @@ my $buckets = 0;
 for my $type (sort keys %keys)
 {
 	$buckets++;
-	is( sql(<<~"SQL"), 201, "a key of $type, in $buckets buckets");
+	is(sql(<<~"SQL"), 201, "a key of $type, in $buckets buckets");
 		CREATE TABLE keyed (k $type);
 		INSERT INTO keyed SELECT $keys{$type} FROM generate_series(1, 200) i;
 		SELECT shard_table('keyed', 'k', $buckets) \\gset
@@ -156,7 +163,7 @@ is(sql('SELECT count(*) FROM clean_up_shards()'), 55, 'and frees its shards');
 # Names and places
 
 my $long = 'é' x 30;
-is( sql(<<~"SQL"), "2\n$long\nother.$long", 'long names and namesakes');
+is(sql(<<~"SQL"), "2\n$long\nother.$long", 'long names and namesakes');
 	CREATE SCHEMA other;
 	CREATE TABLE $long (i int);
 	CREATE INDEX ${long}_a ON $long (i);
@@ -171,15 +178,24 @@ is( sql(<<~"SQL"), "2\n$long\nother.$long", 'long names and namesakes');
 	SQL
 is( sql("SELECT import_partitioned_table('$long') \\gset
 		SELECT count(DISTINCT colocation_group) FROM relations"),
-	1, 'they are colocated, even after another import');
+	1,
+	'they are colocated, even after another import');
 refused(
 	"CREATE TABLE words (w text); SELECT shard_table('words', 'w', colocate_with => '$long')",
-	'0A000', 'does not hash like', 'colocation needs keys that hash alike');
-refused("SELECT shard_table('early', 'i', 3, '$long')",
-	'0A000', 'has 2 buckets, not 3', 'and one count');
-refused("SELECT shard_table('$long', 'i')",
-	'42710', 'already sharded', 'a table is sharded once');
-is( sql(<<~"SQL"), "n1|12\nn2|6\nn3|6", 'buckets follow capacity');
+	'0A000',
+	'does not hash like',
+	'colocation needs keys that hash alike');
+refused(
+	"SELECT shard_table('early', 'i', 3, '$long')",
+	'0A000',
+	'has 2 buckets, not 3',
+	'and one count');
+refused(
+	"SELECT shard_table('$long', 'i')",
+	'42710',
+	'already sharded',
+	'a table is sharded once');
+is(sql(<<~"SQL"), "n1|12\nn2|6\nn3|6", 'buckets follow capacity');
 	DROP TABLE $long, other.$long;
 	UPDATE nodes SET capacity = 2 WHERE name = 'n1';
 	BEGIN;
@@ -216,17 +232,26 @@ like($refusal, qr/\Q$_\E/, "an obstacle is named: $_")
   'view public.whole', 'rule quiet', 'function public.counted', 'unlogged',
   'mine is NO INHERIT', 'batch has a transition table',
   'n3 lacks collation public.local_order, type public.local_only';
-refused(q{SELECT shard_table('heir', 'u')},
-	'0A000', 'part of table public.hard', 'a child table');
-refused(q{SELECT shard_table('whole', 'hard')},
-	'42809', 'not an ordinary table', 'a view');
+refused(
+	q{SELECT shard_table('heir', 'u')},
+	'0A000',
+	'part of table public.hard',
+	'a child table');
+refused(
+	q{SELECT shard_table('whole', 'hard')},
+	'42809', 'not an ordinary table',
+	'a view');
 refused(q{SELECT shard_table('early', 'j')}, '42703', '"j"', 'a wrong key');
-refused(q{SELECT shard_table('early', 'i', 0)}, '22023', 'buckets', 'no buckets');
+refused(q{SELECT shard_table('early', 'i', 0)},
+	'22023', 'buckets', 'no buckets');
 refused(q{SELECT shard_table(NULL, 'i')}, '22004', 'null', 'no table');
-refused(q{SELECT unshard_table('early')}, '42809', 'not a sharded', 'no shards');
+refused(q{SELECT unshard_table('early')}, '42809', 'not a sharded',
+	'no shards');
 refused(
 	q{BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT shard_table('early', 'i')},
-	'0A000', 'REPEATABLE READ', 'an old snapshot');
+	'0A000',
+	'REPEATABLE READ',
+	'an old snapshot');
 refused(<<~'SQL', '42883', 'public.same', 'a function that nodes lack');
 	BEGIN;
 	CREATE FUNCTION same(int) RETURNS int IMMUTABLE RETURN $1;
@@ -249,29 +274,45 @@ sql(<<~'SQL');
 	ALTER TABLE early ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 	SQL
 my $as_keeper = 'SET ROLE keeper; SELECT';
-refused("$as_keeper shard_table('early', 'i', 3)",
-	'42704', 'user mapping not found', 'the owner needs user mappings');
+refused(
+	"$as_keeper shard_table('early', 'i', 3)",
+	'42704',
+	'user mapping not found',
+	'the owner needs user mappings');
 for my $node (@nodes)
 {
 	on_node($node, 'GRANT CREATE ON SCHEMA public TO keeper');
 	sql("CREATE USER MAPPING FOR $_ SERVER $node
 		OPTIONS (user 'keeper', password_required 'false')") for qw(keeper clerk);
 }
-refused(q{SET ROLE clerk; SELECT shard_table('early', 'i', 3)},
-	'42501', 'must be owner', 'only the owner shards');
+refused(
+	q{SET ROLE clerk; SELECT shard_table('early', 'i', 3)},
+	'42501',
+	'must be owner',
+	'only the owner shards');
 sql("$as_keeper shard_table('early', 'i', 3), move_bucket('early', 0, 'n3')");
 is(sql('SELECT count(*) FROM early'), 50, 'row security hides no row from it');
-is(on_node('n3', q{SELECT DISTINCT tableowner FROM pg_tables WHERE schemaname = 'public'}),
-	'keeper', 'the shards belong to its role on the nodes');
+is( on_node(
+		'n3',
+		q{SELECT DISTINCT tableowner FROM pg_tables WHERE schemaname = 'public'}
+	),
+	'keeper',
+	'the shards belong to its role on the nodes');
 refused("SET ROLE clerk; SELECT $_", '42501', 'must be owner', "nor $_")
   for q{move_bucket('early', 0, 'n1')}, q{unshard_table('early')},
   q{run_on_shards('TRUNCATE {early}')};
-refused(q{SET ROLE clerk; SELECT load_shards('early', 'SELECT 1')},
-	'42501', 'permission denied', 'loading needs INSERT');
+refused(
+	q{SET ROLE clerk; SELECT load_shards('early', 'SELECT 1')},
+	'42501',
+	'permission denied',
+	'loading needs INSERT');
 refused("$as_keeper load_shards('early', 'SELECT 1')",
 	'0A000', 'Row security', 'and does not pass row security by');
-refused(q{SET ROLE scheduler_reader; SELECT _on_node('n1', 'SELECT 1')},
-	'42501', 'permission denied', 'a reader can run nothing on a node');
+refused(
+	q{SET ROLE scheduler_reader; SELECT _on_node('n1', 'SELECT 1')},
+	'42501',
+	'permission denied',
+	'a reader can run nothing on a node');
 is(sql("$as_keeper count(*) FROM clean_up_shards()"), 1, 'the owner cleans up');
 
 done_testing();

@@ -61,8 +61,8 @@ sub start_traffic
 		map { "INSERT INTO t VALUES ($_) RETURNING k;\n\\! sleep 0.01\n" }
 		  $first .. $first + 9_999),
 	  start_psql(
-		"SELECT count(*) FROM t WHERE k BETWEEN -1000 AND -1;\n\\! sleep 0.01\n" x
-		  10_000);
+		"SELECT count(*) FROM t WHERE k BETWEEN -1000 AND -1;\n\\! sleep 0.01\n"
+		  x 10_000);
 }
 
 # Returns the reader's wrong answers.
@@ -98,8 +98,10 @@ sub kill_during
 	await(
 		q{SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'PgSleep'},
 		$servers{$place});
-	is(sql('SELECT count(*) FROM shard_progress JOIN pg_class ON oid = source WHERE rows_done > 0 AND bytes_done > rows_done'),
-		1, 'a copy shows its progress') if $step eq 'COPY';
+	is( sql('SELECT count(*) FROM shard_progress JOIN pg_class ON oid = source WHERE rows_done > 0 AND bytes_done > rows_done'
+		),
+		1,
+		'a copy shows its progress') if $step eq 'COPY';
 	$servers{$victim}->stop('immediate');
 	$servers{$victim}->start;
 	set_gate($place);
@@ -114,39 +116,52 @@ my @on_target = map { [ n2 => $_ ] } 'CREATE TABLE', 'COPY', 'CREATE INDEX';
 
 # Bucket 0 starts on n1.  The effect tells whether the call has been committed.
 my @operations = (
-	{   call => $shard,
+	{
+		call => $shard,
 		steps => [ @on_target, $done ],
 		effect => $is_sharded,
 		undo => q{SELECT unshard_table('t')}
 	},
-	{   setup => $shard,
+	{
+		setup => $shard,
 		call => q{SELECT move_bucket('t', 0, 'n2')},
 		steps => [ @on_target, [ n2 => 'COMMENT' ], $done ],
 		effect => q{SELECT count(DISTINCT ftserver) = 1 FROM pg_foreign_table},
 		undo => q{SELECT move_bucket('t', 0, 'n1')}
 	},
-	{   call =>
+	{
+		call =>
 		  q{SELECT load_shards('t', 'SELECT -i, true FROM generate_series(1001, 1100) i')},
 		steps => [ [ n2 => 'COPY' ], $done ],
-		effect => q{SELECT CASE count(*) WHEN 0 THEN false WHEN 100 THEN true END
+		effect =>
+		  q{SELECT CASE count(*) WHEN 0 THEN false WHEN 100 THEN true END
 			FROM t WHERE k < -1000},
 		undo => 'DELETE FROM t WHERE k < -1000'
 	},
-	{   call => q{SELECT run_on_shards('CREATE INDEX {t:i} ON {t} ((-k))')},
+	{
+		call => q{SELECT run_on_shards('CREATE INDEX {t:i} ON {t} ((-k))')},
 		steps => [ [ n2 => 'CREATE INDEX' ], $done ],
-		effect => q{SELECT min(result) = '3' FROM run_on_shards('SELECT count(*) FROM pg_index
+		effect =>
+		  q{SELECT min(result) = '3' FROM run_on_shards('SELECT count(*) FROM pg_index
 			WHERE indrelid = (SELECT tableoid FROM {t} LIMIT 1)')},
 		undo => q{SELECT run_on_shards('DROP INDEX {t:i}')}
 	},
-	{   setup => q{SELECT move_bucket('t', 1, 'n1')},
+	{
+		setup => q{SELECT move_bucket('t', 1, 'n1')},
 		call => 'SELECT clean_up_shards()',
 		steps => [ [ n2 => 'DROP TABLE' ] ],
 		effect => 'SELECT count(*) = 0 FROM clean_up_shards()',
-		undo => q{SELECT move_bucket('t', 1, 'n2'); SELECT move_bucket('t', 1, 'n1')}
+		undo =>
+		  q{SELECT move_bucket('t', 1, 'n2'); SELECT move_bucket('t', 1, 'n1')}
 	},
-	{   setup => q{SELECT move_bucket('t', 1, 'n2')},
+	{
+		setup => q{SELECT move_bucket('t', 1, 'n2')},
 		call => q{SELECT unshard_table('t')},
-		steps => [ [ coordinator => 'COPY' ], [ coordinator => 'CREATE INDEX' ], $done ],
+		steps => [
+			[ coordinator => 'COPY' ],
+			[ coordinator => 'CREATE INDEX' ],
+			$done
+		],
 		effect => "SELECT NOT ($is_sharded)",
 		undo => $shard
 	});
@@ -168,7 +183,8 @@ sub faults
 		SELECT 'doubled', k FROM t GROUP BY k HAVING count(*) > 1;
 		SQL
 	my $extra = -sql('SELECT count(*) FROM shards');
-	$extra += $servers{$_}->safe_psql('postgres',
+	$extra +=
+	  $servers{$_}->safe_psql('postgres',
 		q{SELECT count(*) FROM pg_tables WHERE schemaname = 'public'})
 	  for qw(n1 n2);
 	return $faults . ($extra ? "$extra extra tables" : '');

@@ -18,7 +18,8 @@ sql(<<~'SQL');
 	SELECT shard_table('t', 'k', 4);
 	SQL
 
-my $counts = q{SELECT count(*), (SELECT sum(n) FROM scheduler.run('SELECT count(*) FROM {t}') r(n bigint))
+my $counts =
+  q{SELECT count(*), (SELECT sum(n) FROM scheduler.run('SELECT count(*) FROM {t}') r(n bigint))
 	FROM t; SELECT * FROM scheduler.check_shards()};
 
 # A promoted standby
@@ -30,13 +31,23 @@ for my $name (qw(s1 s2))
 	$standby->init_from_backup($nodes{n1}, 'base', has_streaming => 1);
 	$standby->start;
 	add_node($name, $standby);
-	sql("SELECT remove_node('$name'); SELECT add_standby('$name', 'n1', '$name')");
+	sql("SELECT remove_node('$name'); SELECT add_standby('$name', 'n1', '$name')"
+	);
 }
 my $session = $coordinator->background_psql('postgres');
 $session->query_safe(
-	'PREPARE add AS INSERT INTO t SELECT max(k) + generate_series(1, 100) FROM t; EXECUTE add');
-refused(q{SELECT promote_node('s1')}, '55000', 'still in recovery', 'the operator promotes first');
-refused(q{SELECT promote_node('n2')}, '55000', 'not a standby', 'only a standby');
+	'PREPARE add AS INSERT INTO t SELECT max(k) + generate_series(1, 100) FROM t; EXECUTE add'
+);
+refused(
+	q{SELECT promote_node('s1')},
+	'55000',
+	'still in recovery',
+	'the operator promotes first');
+refused(
+	q{SELECT promote_node('n2')},
+	'55000',
+	'not a standby',
+	'only a standby');
 $nodes{n1}->wait_for_catchup($nodes{s1});
 $nodes{n1}->stop('immediate');
 $nodes{s2}->stop;
@@ -44,10 +55,12 @@ $nodes{s1}->promote;
 sql(q{SELECT promote_node('s1')});
 $session->query_safe('EXECUTE add');
 $session->quit;
-is( sql('SELECT n.name, n.state, p.name FROM nodes n LEFT JOIN nodes p ON p.node_id = n.standby_of ORDER BY 1'),
+is( sql('SELECT n.name, n.state, p.name FROM nodes n LEFT JOIN nodes p ON p.node_id = n.standby_of ORDER BY 1'
+	),
 	"n1|blacklisted|\nn2|active|\ns1|active|\ns2|active|s1",
 	'the standby takes its primary\'s place');
-sql(q{SELECT remove_node('s2'), remove_node('n1'); DROP USER MAPPING FOR CURRENT_USER SERVER n1; DROP SERVER n1});
+sql(q{SELECT remove_node('s2'), remove_node('n1'); DROP USER MAPPING FOR CURRENT_USER SERVER n1; DROP SERVER n1}
+);
 is(sql($counts), '300|300', 'writes and reads go on, without the old server');
 
 # The move leaves a table that only the recorded marks tell to be ours.
@@ -56,11 +69,16 @@ sql(q{SELECT move_bucket('t', 0, 'n2')});
 # A dump
 
 my $dump = PostgreSQL::Test::Utils::tempdir . '/dump';
-command_ok([ 'pg_dump', '-Fc', '-f', $dump, $coordinator->connstr('postgres') ], 'pg_dump');
+command_ok([ 'pg_dump', '-Fc', '-f', $dump, $coordinator->connstr('postgres') ],
+	'pg_dump');
 sql('CREATE DATABASE restored');
-command_like([ 'pg_restore', '-j', 2, '-d', $coordinator->connstr('restored'), $dump ], qr/\A\z/, 'pg_restore');
-is($coordinator->safe_psql('restored', "INSERT INTO t VALUES (301) RETURNING id; $counts"),
-	"301\n301|301", 'the restored table works');
+command_like(
+	[ 'pg_restore', '-j', 2, '-d', $coordinator->connstr('restored'), $dump ],
+	qr/\A\z/, 'pg_restore');
+is( $coordinator->safe_psql(
+		'restored', "INSERT INTO t VALUES (301) RETURNING id; $counts"),
+	"301\n301|301",
+	'the restored table works');
 is($coordinator->safe_psql('restored', 'SELECT node FROM clean_up_shards()'),
 	's1', 'and its leftovers are known');
 sql('DROP DATABASE restored; DELETE FROM t WHERE k = 301');
@@ -68,18 +86,22 @@ sql('DROP DATABASE restored; DELETE FROM t WHERE k = 301');
 # An upgrade, to this same version unless a newer one is named
 
 my $bin = $ENV{SCHEDULER_UPGRADE_BINDIR};
-my $old_bin = (run_command([ 'sh', '-c', 'dirname "$(command -v postgres)"' ]))[0];
+my $old_bin =
+  (run_command([ 'sh', '-c', 'dirname "$(command -v postgres)"' ]))[0];
 $bin //= $old_bin;
 my $data = PostgreSQL::Test::Utils::tempdir . '/data';
 my $checksums = sql('SHOW data_checksums') eq 'on';
 $coordinator->stop;
 system_or_bail("$bin/initdb", qw(--no-locale -E UTF8 -A trust -N -D), $data,
-	$checksums ? '--data-checksums'
+	$checksums
+	? '--data-checksums'
 	: (run_command([ "$bin/initdb", '--help' ]))[0] =~ /(--no-data-checksums)/);
-append_to_file("$data/postgresql.conf", slurp_file($coordinator->data_dir . '/postgresql.conf'));
+append_to_file("$data/postgresql.conf",
+	slurp_file($coordinator->data_dir . '/postgresql.conf'));
 command_ok(
-	[   "$bin/pg_upgrade", '--no-sync', '-b', $old_bin, '-B', $bin, '-d', $coordinator->data_dir,
-		'-D', $data, '--socketdir', $coordinator->host
+	[
+		"$bin/pg_upgrade", '--no-sync', '-b', $old_bin, '-B', $bin, '-d',
+		$coordinator->data_dir, '-D', $data, '--socketdir', $coordinator->host
 	],
 	'pg_upgrade');
 system_or_bail("$bin/pg_ctl", qw(start -s -l), "$data/log", '-D', $data);
@@ -91,7 +113,9 @@ END
 	  if $data && -e "$data/postmaster.pid";
 }
 
-is(sql("SELECT move_bucket('t', 0, 's1') \\gset\n$counts"), '300|300', 'the upgraded table works');
-is(sql('DROP TABLE t; SELECT count(*) FROM clean_up_shards()'), 5, 'and its shards are known');
+is(sql("SELECT move_bucket('t', 0, 's1') \\gset\n$counts"),
+	'300|300', 'the upgraded table works');
+is(sql('DROP TABLE t; SELECT count(*) FROM clean_up_shards()'),
+	5, 'and its shards are known');
 
 done_testing();
