@@ -45,6 +45,7 @@ static MemoryContext memory;
 static bool			 current; /* is what follows still true? */
 static Oid			 sentinel;
 static List			*known; /* ShardedTables; without "relation" if it is not */
+static uint64 invalidations; /* of any relation, so far */
 
 static void
 ForgetTables(Datum arg, int cache, uint32 hash)
@@ -55,6 +56,7 @@ ForgetTables(Datum arg, int cache, uint32 hash)
 static void
 ForgetRelation(Datum arg, Oid relid)
 {
+	invalidations++;
 	if (!OidIsValid(relid) || !OidIsValid(sentinel) || relid == sentinel)
 		current = false;
 	foreach_ptr(ShardedTable, table, current ? known : NIL)
@@ -400,6 +402,7 @@ FindShardedTable(Oid relid)
 {
 	ShardedTable *table;
 	MemoryContext caller;
+	uint64 before = invalidations;
 
 	if (!OidIsValid(CatalogSentinel()))
 		return NULL;
@@ -422,5 +425,9 @@ FindShardedTable(Oid relid)
 	known = lappend(known, table);
 	MemoryContextSwitchTo(caller);
 	PopActiveSnapshot();
+
+	/* One that came meanwhile may have been for this table. */
+	if (invalidations != before)
+		current = false;
 	return table->relation ? table : NULL;
 }

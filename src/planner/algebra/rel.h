@@ -84,6 +84,8 @@ typedef struct Algebra
 	const char	 *refusal; /* why the query cannot be used, or NULL */
 	ParamListInfo params;  /* for estimates only */
 	List		 *rules;   /* the names of the rewrites that were used */
+	bool asked_collation;
+	bool nodes_collate_alike; /* once asked */
 } Algebra;
 
 typedef struct Rel

@@ -22,7 +22,7 @@
 #include "planner/session.h"
 
 static bool
-NodesHave(const Algebra *algebra, Oid catalog, Oid object)
+NodesHave(Algebra *algebra, Oid catalog, Oid object)
 {
 	const ShardedTable *table;
 
@@ -36,7 +36,7 @@ NodesHave(const Algebra *algebra, Oid catalog, Oid object)
 
 /* Not records, whose shape is local, nor names of objects, such as regclass. */
 static bool
-IsPortableType(const Algebra *algebra, Oid type)
+IsPortableType(Algebra *algebra, Oid type)
 {
 	Oid	 element = get_element_type(type);
 	Oid	 input;
@@ -68,11 +68,14 @@ IsPortableCollation(Oid collation)
 
 /* Do the nodes order text, and know its letters, as the collation does here? */
 static bool
-CollatesAlike(const Algebra *algebra, Oid collation)
+CollatesAlike(Algebra *algebra, Oid collation)
 {
-	if (collation == DEFAULT_COLLATION_OID)
-		return NodesShareCollation(algebra->user);
-	return !OidIsValid(collation) || IsPortableCollation(collation);
+	if (collation != DEFAULT_COLLATION_OID)
+		return !OidIsValid(collation) || IsPortableCollation(collation);
+	if (!algebra->asked_collation)
+		algebra->nodes_collate_alike = NodesShareCollation(algebra->user);
+	algebra->asked_collation = true;
+	return algebra->nodes_collate_alike;
 }
 
 /* These give one result under all deterministic collations. */
@@ -142,7 +145,7 @@ DependsOnSentSettings(Oid function, List *args)
 }
 
 static bool
-CanShipCall(const Algebra *algebra, Oid function, List *args, Oid collation)
+CanShipCall(Algebra *algebra, Oid function, List *args, Oid collation)
 {
 	char volatility = func_volatile(function);
 
@@ -157,7 +160,7 @@ CanShipCall(const Algebra *algebra, Oid function, List *args, Oid collation)
 }
 
 static bool
-CanShipOp(const Algebra *algebra, Oid opno, List *args, Oid collation)
+CanShipOp(Algebra *algebra, Oid opno, List *args, Oid collation)
 {
 	return NodesHave(algebra, OperatorRelationId, opno) &&
 		   CanShipCall(algebra, get_opcode(opno), args, collation);
@@ -165,14 +168,14 @@ CanShipOp(const Algebra *algebra, Oid opno, List *args, Oid collation)
 
 /* Can a node compare values of the expression's type with the operator? */
 static bool
-CanCompare(const Algebra *algebra, Node *expr, Oid opno)
+CanCompare(Algebra *algebra, Node *expr, Oid opno)
 {
 	return IsPortableType(algebra, getBaseType(exprType(expr))) &&
 		   CanShipOp(algebra, opno, NIL, exprCollation(expr));
 }
 
 static bool
-CanShipAggregate(const Algebra *algebra, Aggref *call)
+CanShipAggregate(Algebra *algebra, Aggref *call)
 {
 	foreach_node(SortGroupClause, key, call->aggorder)
 	{
@@ -211,7 +214,7 @@ CanWriteCase(const CaseExpr *expr)
 
 /* Is the node's own work shippable, whatever its arguments are? */
 static bool
-CanShipNode(const Algebra *algebra, Node *node)
+CanShipNode(Algebra *algebra, Node *node)
 {
 	switch (nodeTag(node))
 	{
@@ -299,7 +302,7 @@ NeedsRow(Node *node, void *context)
 }
 
 static bool
-CanBeParameter(const Algebra *algebra, Node *node)
+CanBeParameter(Algebra *algebra, Node *node)
 {
 	return !IsStructure(node) && !NeedsRow(node, NULL) &&
 		   IsPortableType(algebra, exprType(node)) &&
@@ -316,7 +319,7 @@ typedef struct Shipping
 /* A column of any type may be tested for NULL, and a domain read as its base.
  */
 static bool
-IgnoresColumnType(const Algebra *algebra, Node *node)
+IgnoresColumnType(Algebra *algebra, Node *node)
 {
 	if (IsA(node, NullTest))
 		return IsA(((NullTest *) node)->arg, Var) &&
