@@ -31,22 +31,22 @@ sub constant
 	return $kind eq 'num' ? $value . pick('.0', '.0', '.5') : $value;
 }
 
-# The clause for the parent, then each partition's bound.
+# A layout is the clause for the parent, then each partition's bound.
+sub hash_layout
+{
+	my ($key, $modulus) = @_;
+	return ("HASH ($key)",
+		map { "FOR VALUES WITH (MODULUS $modulus, REMAINDER $_)" } 0 .. $modulus - 1);
+}
+
 sub random_layout
 {
 	my ($modulus) = @_;
-	return (
-		'RANGE (a)',
-		'FOR VALUES FROM (0) TO (2)',
-		'FOR VALUES FROM (2) TO (5)',
-		'DEFAULT') if chance(0.1);
-	return ('LIST (c)', "FOR VALUES IN ('a', NULL)", 'DEFAULT') if chance(0.05);
-	$modulus = pick(1, 2, 4) if chance(0.15);
-	return (
-		'HASH ('
-		  . pick(('a') x 7, 'b', 'c', 'd', 'a, b', 'b, a', '(a + 1)') . ')',
-		map { "FOR VALUES WITH (MODULUS $modulus, REMAINDER $_)" }
-		  0 .. $modulus - 1);
+	return ('RANGE (a)', 'FOR VALUES FROM (0) TO (2)', 'FOR VALUES FROM (2) TO (5)', 'DEFAULT')
+	  if chance(0.15);
+	return ('LIST (c)', "FOR VALUES IN ('a', NULL)", 'DEFAULT') if chance(0.1);
+	return hash_layout(pick('a', 'a', 'b', 'c', 'd', 'a, b', 'b, a', '(a + 1)'),
+		chance(0.3) ? pick(1, 2, 4) : $modulus);
 }
 
 sub random_table
@@ -69,8 +69,10 @@ sub random_table
 	return "$sql CREATE TABLE sharded.$table AS TABLE whole.$table;"
 	  if $table ne 't1' && chance(0.15);
 
-	my ($key, @bounds) = random_layout($modulus);
-	my $shift = chance(0.15) ? 1 : 0;
+	my $colocated = chance(0.55);
+	my ($key, @bounds) =
+	  $colocated ? hash_layout('a', $modulus) : random_layout($modulus);
+	my $shift = !$colocated && chance(0.3) ? 1 : 0;
 	$sql .= "CREATE TABLE $_.$table ($columns) PARTITION BY $key;"
 	  for qw(sharded stored);
 	while (my ($i, $bound) = each @bounds)
@@ -218,7 +220,7 @@ sub from_item
 	my ($outer, $left) = @_;
 	my $name = 'r' . ++$names;
 	my ($source, @kinds);
-	if ($budget-- > 0 && chance(0.3))
+	if (--$budget > 0 && chance(0.3))
 	{
 		my $lateral = $left && chance(0.25);
 		@kinds = ('int', map { kind() } 1 .. 2);
@@ -242,7 +244,7 @@ sub join_tree
 {
 	my ($outer) = @_;
 	my ($sql, $columns) = from_item($outer);
-	while ($budget > 0 && chance(0.5))
+	while ($budget > 0 && chance(0.55))
 	{
 		my $type = pick(qw(INNER INNER INNER LEFT LEFT RIGHT FULL));
 		my ($other, $more) =
@@ -343,7 +345,7 @@ sub query
 	my $sql = plain_select($outer, @kinds);
 	$sql =
 	  "($sql) ${\pick(qw(UNION UNION INTERSECT EXCEPT))} ${\pick('', 'ALL')} (${\query($outer, @kinds)})"
-	  if $budget > 0 && chance(0.15);
+	  if $budget >= 0 && chance(0.2);
 	return
 	  "SELECT DISTINCT ON (1) * FROM ($sql) s ORDER BY ${\order_by(0 + @kinds)} ${\pick('', limit())}"
 	  if chance(0.04);
@@ -355,7 +357,7 @@ sub query
 # Returns a query, and whether the order of its rows is defined.
 sub random_query
 {
-	($names, $budget, @with_queries) = (0, pick(2, 3, 4, 5));
+	($names, $budget, @with_queries) = (0, pick(1, 2, 2, 3, 4, 5));
 	my @kinds = map { kind() } 0 .. rand 3;
 	my $with = '';
 	if (chance(0.15))

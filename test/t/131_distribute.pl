@@ -74,7 +74,7 @@ agrees(
 agrees(
 	'WITH s AS (SELECT status, sum(total) t FROM orders GROUP BY 1) '
 	  . 'SELECT * FROM s WHERE t = (SELECT max(t) FROM s)',
-	'partial grouping');
+	'WITH query computed once, partial grouping');
 like(
 	sql('SELECT (SELECT id FROM orders)'),
 	qr/more than one row/,

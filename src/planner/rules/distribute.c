@@ -43,7 +43,8 @@ PlaceReader(const Rel *reader)
 	if (!source->placed)
 		source->shared = DistributeQuery(source->shared, source->outputs);
 	source->placed = true;
-	return Place(reader, NULL, NULL, OnCoordinator, "shared WITH query");
+	NoteRewrite(reader->algebra, "WITH query computed once");
+	return Place(reader, NULL, NULL, OnCoordinator, NULL);
 }
 
 /* For an operator that looks at one row at a time. */
