@@ -285,7 +285,9 @@ sub grouped_select
 	}
 	push @keys, column($scope->[0], kind()) if chance(0.2);
 	my $group = list(@keys);
-	if (@keys && chance(0.2))
+
+	# Under a set operation, PostgreSQL fails to null a constant key of a set.
+	if (@keys && !(grep { !/^r/ } @keys) && chance(0.3))
 	{
 		$group = pick(
 			"ROLLUP ($group)",

@@ -144,6 +144,8 @@ SimplifyOuterJoin(Rel *join, List *quals)
 	bool	   left = bms_overlap(strict, join->left->columns);
 	bool	   right = bms_overlap(strict, join->right->columns);
 
+	if (join->join_type != JOIN_LEFT && join->join_type != JOIN_FULL)
+		return join;
 	if (right && (join->join_type == JOIN_LEFT || left))
 		return MakeJoin(JOIN_INNER, join->left, join->right, join->quals);
 	if (join->join_type == JOIN_FULL && left)
@@ -151,6 +153,24 @@ SimplifyOuterJoin(Rel *join, List *quals)
 	if (join->join_type == JOIN_FULL && right)
 		return MakeJoin(JOIN_LEFT, join->right, join->left, join->quals);
 	return join;
+}
+
+/* The same for the joins within an input, whose rows count only if they match. */
+static Rel *
+SimplifyInput(Rel *rel, List *quals)
+{
+	check_stack_depth();
+	if (rel->kind == REL_FILTER)
+		return WithInputs(rel, SimplifyInput(rel->left, quals), NULL);
+	if (rel->kind != REL_JOIN)
+		return rel;
+	rel = SimplifyOuterJoin(rel, quals);
+	if (rel->join_type == JOIN_FULL)
+		return rel;
+	return WithInputs(rel, SimplifyInput(rel->left, quals),
+					  rel->join_type == JOIN_INNER
+						  ? SimplifyInput(rel->right, quals)
+						  : rel->right);
 }
 
 static Rel *
@@ -161,8 +181,7 @@ PushIntoJoin(Rel *join, List *above)
 	List *to_right;
 	Rel	 *left;
 
-	if (join->join_type == JOIN_LEFT || join->join_type == JOIN_FULL)
-		join = SimplifyOuterJoin(join, above);
+	join = SimplifyOuterJoin(join, above);
 	on = join->quals;
 	if (join->join_type == JOIN_FULL)
 		return MakeFilter(
@@ -187,11 +206,14 @@ PushIntoJoin(Rel *join, List *above)
 			to_left, ImpliedByEquality(on, to_right, join->right, join->left));
 	}
 
-	left = Push(join->left, to_left);
+	left = join->left;
+	if (join->join_type == JOIN_INNER || join->join_type == JOIN_SEMI)
+		left = SimplifyInput(left, on);
+	left = Push(left, to_left);
 	to_right = list_concat_unique(
 		to_right, ImpliedByEquality(on, KnownQuals(left), left, join->right));
 	return MakeFilter(
-		MakeJoin(join->join_type, left, Push(join->right, to_right), on),
+		MakeJoin(join->join_type, left, Push(SimplifyInput(join->right, on), to_right), on),
 		above);
 }
 
