@@ -25,6 +25,13 @@ UPDATE nodes SET state = 'down' WHERE name <> 'c';
 SELECT * FROM failure_impact() WHERE kind = 'node';
 ROLLBACK;
 
+-- a standby keeps its primary's shards alive, has no vote, and is no second loss
+BEGIN;
+DELETE FROM replicas WHERE node_id <> 1 AND shard_id < 3;
+INSERT INTO nodes (node_id, name, location, standby_of) VALUES (9, 's', 'east/r1', 1);
+SELECT target, lost_shards, lost_bytes, unwritable_shards FROM failure_impact();
+ROLLBACK;
+
 -- without b, a reads shard 1 and c the others; without c, a reads shard 2 and b the others
 SELECT * FROM compare(plan_of(scan('t')), '{"exclude": ["b"]}', '{"exclude": ["c"]}');
 
@@ -49,3 +56,14 @@ INSERT INTO relations (relation_id, name) VALUES (1, 'ring');
 INSERT INTO shards (relation_id, shard_id) SELECT 1, i FROM generate_series(0, 5999) i;
 INSERT INTO replicas SELECT 1, shard_id, (shard_id + copy) % 200 FROM shards, generate_series(0, 2) copy;
 SELECT min(busiest_load) >= 31 AS reachable, max(busiest_load) <= 32 AS close FROM failure_impact();
+
+-- two partitions of one bucket move apart only if they are tablets that lie apart already
+TRUNCATE nodes, relations, shards, replicas;
+INSERT INTO nodes (node_id, name) VALUES (1, 'a'), (2, 'b'), (3, 'c');
+INSERT INTO relations (name, bucket_count) VALUES ('t', 1);
+SELECT count(add_shard('t', 0, nodes => '{a}', partition_name => p)) FROM unnest('{p,q}'::text[]) p;
+SELECT count(*) AS together FROM rebalance_plan();
+INSERT INTO replicas SELECT relation_id, shard_id, 2 FROM shards WHERE partition_name = 'q';
+SELECT count(*) AS apart FROM rebalance_plan();
+UPDATE relations SET colocation_group = 'g';
+SELECT count(*) AS colocated FROM rebalance_plan();

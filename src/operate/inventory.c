@@ -12,9 +12,11 @@
 #include "common/limits.h"
 #include "operate/inventory.h"
 
+/* Shards with equal keys must stay together. */
 typedef struct BucketKey
 {
 	Hash128 group;		 /* of the colocation group's name, or zeros */
+	uint64	nodes;		 /* see TabletNodes() */
 	int64	relation_id; /* 0 in a group */
 	int32	bucket_count;
 	int32	bucket;
@@ -77,6 +79,22 @@ ResolveReplicas(const Topology *topology, const ShardMap *map)
 	return replicas;
 }
 
+/*
+ * Outside a colocation group, an engine lays out each partition's tablets on
+ * their own.  So those of one bucket are kept together only if they lie
+ * together now.  Returns a hash of such a shard's nodes, and 0 for any other.
+ */
+static uint64
+TabletNodes(const StoredShard *shard)
+{
+	if (shard->map->colocation_group ||
+		SplitPath(&shard->map->shards, shard->position))
+		return 0;
+	return Murmur3((const char *) shard->replicas,
+				   sizeof(NodeIndex) * shard->nreplicas)
+		.first;
+}
+
 static void
 AddRelation(Inventory *inventory, HTAB *buckets, const Topology *topology,
 			const ShardMap *map)
@@ -92,16 +110,19 @@ AddRelation(Inventory *inventory, HTAB *buckets, const Topology *topology,
 		for (int i = partition->first; i < partition->first + partition->count;
 			 i++)
 		{
+			StoredShard *shard = &inventory->shards[inventory->nshards++];
+
 			CHECK_FOR_INTERRUPTS();
-			key.bucket = SplitBucket(&map->shards, i);
-			inventory->shards[inventory->nshards++] =
+			*shard =
 				(StoredShard){.map = map,
 							  .replicas = replicas + map->replica_start[i],
 							  .weight = SplitBytes(&map->shards, i),
 							  .position = i,
 							  .nreplicas = (int) (map->replica_start[i + 1] -
-												  map->replica_start[i]),
-							  .unit = FindUnit(inventory, buckets, &key)};
+												  map->replica_start[i])};
+			key.bucket = SplitBucket(&map->shards, i);
+			key.nodes = TabletNodes(shard);
+			shard->unit = FindUnit(inventory, buckets, &key);
 		}
 	}
 }
