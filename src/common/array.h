@@ -15,7 +15,9 @@
 	((type *) palloc_extended(mul_size(sizeof(type), (count)), \
 							  MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO))
 
-/* The given entries of an array; NULL for NULL.  Inlined for a constant width.
+/*
+ * A copy of the given entries of an array, or NULL if the array is.  It is
+ * inlined so that the width is a constant.
  */
 static pg_attribute_always_inline void *
 GatherEntries(const void *array, size_t width, const int32 *positions,

@@ -7,8 +7,8 @@
 #include "miscadmin.h"
 
 #include "operate/failure.h"
-#include "schedule/locations.h"
 #include "operate/survivors.h"
+#include "schedule/locations.h"
 
 typedef struct Assessment
 {
@@ -65,8 +65,9 @@ ChargeFailures(Assessment *assessment, const NodeIndex *nodes, int count,
 }
 
 /*
- * Charge each failure that would leave a shard without a majority.  "intact"
- * lists the nodes whose replicas are; a standby has no vote.
+ * Counts the shard as unwritable for each failure that would leave it without a
+ * majority.  "intact" lists the nodes that have a healthy replica and are not
+ * down.  A standby has no vote.
  */
 static void
 ChargeMajority(Assessment *assessment, const StoredShard *shard,

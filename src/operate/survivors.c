@@ -26,7 +26,7 @@
 #define MIN_SAMPLE 32
 #define MIN_REACH 64
 
-/* Scattered replicas soon lead to so many survivors that no more are needed. */
+/* For each failed node, stop widening the sample at this many survivors. */
 #define AMPLE_REACH 256
 
 struct Survivors

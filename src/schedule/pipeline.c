@@ -15,7 +15,7 @@
 #include "schedule/policy/policy.h"
 #include "schedule/order/start_order.h"
 
-const Policy *
+static const Policy *
 GetPolicy(const Options *options)
 {
 	static const Policy *const Policies[] = {
@@ -86,7 +86,10 @@ PlaceScans(Schedule *schedule, FragmentSchedule *fragment)
 	}
 }
 
-/* Consumers copy a multicast producer's instances, so it adds none later. */
+/*
+ * A multicast producer cannot gain instances later, since its consumers have
+ * one for each of its own.
+ */
 static void
 FormOpenInstances(Schedule *schedule, FragmentSchedule *fragment)
 {
@@ -233,7 +236,10 @@ TallySplits(Instance *instances, const int32 *instance_of, const Units *splits)
 	}
 }
 
-/* What has been scheduled so far; replicated scans can multiply it. */
+/*
+ * A running total, checked against the limit: each instance reads all of a
+ * replicated scan, so this can far exceed the plan's splits.
+ */
 typedef struct Totals
 {
 	int64  splits;

@@ -14,8 +14,9 @@ typedef struct SplitSet
 	Units		 units; /* whose hosts are the first choice, made at binding */
 
 	/*
-	 * Every node with a good copy of each split, whatever its state and the
-	 * options.  NULL if those are just the hosts.
+	 * A split's "holders" are all nodes with a healthy copy, whatever their
+	 * state and the options.  Its "hosts", in units, are those of them that
+	 * placement may choose.  NULL if the two are the same.
 	 */
 	const uint32	*holder_start;
 	const NodeIndex *holders;

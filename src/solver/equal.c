@@ -23,7 +23,10 @@
 #define FIRST_SAMPLE 16
 #define SAMPLE_GROWTH 6
 
-/* The units that a group has yet to deal to one of its nodes. */
+/*
+ * A group's units are dealt to its nodes in turn, like cards.  A hand is what
+ * one node has yet to get.
+ */
 typedef struct Hand
 {
 	int32	  left;
@@ -39,7 +42,10 @@ typedef struct Deck
 	Hand *end;
 } Deck;
 
-/* Takes one from the first of a group's arcs that has more flow than usual. */
+/*
+ * Picks a node for a unit that cannot go to its usual one: any of the group's
+ * nodes that is to get more units than usual.  "gain" counts those, by arc.
+ */
 static NodeIndex
 TakeDetour(const Network *network, int64 *gain, uint32 group)
 {
@@ -52,9 +58,11 @@ TakeDetour(const Network *network, int64 *gain, uint32 group)
 }
 
 /*
- * Replace each unit's group by a node, as the flow says.  A group's nodes take
- * turns, so that each scan is spread out as well as the whole query.  The turns
- * are those of the "usual" flow, so only the difference of the two flows moves.
+ * On entry choice[unit] is the unit's group; this replaces it by a node, so
+ * that each node gets as many as the flow says.  A group's nodes take turns,
+ * which spreads each scan as well as the whole query.  The turns follow the
+ * "usual" flow, that with no node out, so that a unit changes its node only
+ * where the two flows differ.
  */
 static void
 DealGroups(const DenseUnits *units, const Network *network, const int64 *usual,
@@ -165,7 +173,10 @@ MeetQuotas(const DenseUnits *units, const NodeLoads *before, const int64 *quota,
 	return met;
 }
 
-/* Makes an assignment optimal, by a flow.  "quota" is the most even one. */
+/*
+ * Makes an assignment optimal, by a flow.  "quota" has each node's units under
+ * the most even division, and "even" is the bound that this gives.
+ */
 static Bound
 FinishByFlow(const DenseUnits *units, const NodeLoads *before,
 			 const int64 *quota, Bound even, NodeLoads *loads,

@@ -168,7 +168,7 @@ Dequeue(Router *router)
 	return node;
 }
 
-/* The group at an entry of the index.  Those after it are wanted next. */
+/* The group at an entry of the index.  Prefetches those that follow it. */
 static inline uint32
 FetchGroup(const Router *router, uint32 entry, uint32 end)
 {
@@ -313,7 +313,10 @@ DropEdgesDown(Router *router, NodeIndex node)
 	const Network *network = router->network;
 	uint32		   end = router->first[node + 1];
 
-	/* The node's groups may be a shorter way to them. */
+	/*
+	 * Go through all nodes or through this node's groups, whichever is less
+	 * work.
+	 */
 	if (end - router->first[node] > router->size / 8)
 	{
 		for (int i = 0; i < router->size; i++)

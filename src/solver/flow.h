@@ -14,7 +14,7 @@
 typedef struct Network
 {
 	uint32			 ngroups;
-	const uint32	*start; /* as in DenseUnits, but from anywhere */
+	const uint32	*start; /* as in DenseUnits; need not begin with 0 */
 	const NodeIndex *nodes;
 	int64			*flow; /* pieces on each arc, from arc start[0] on */
 	int64			 piece_weight;

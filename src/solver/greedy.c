@@ -10,9 +10,13 @@
 
 #include "port/pg_bitutils.h"
 
+#include "common/sort.h"
 #include "solver/greedy.h"
 
-/* The fractional bits of a fixed-point load, which start out as a tie rank. */
+/*
+ * A fixed-point load has this many fractional bits.  They start out as the
+ * node's TieRank(), which so decides between equal loads.
+ */
 #define RANK_BITS 14
 
 /* Below this many units, sorting them exactly is cheap. */
@@ -49,29 +53,31 @@ CompareSizes(const uint32 *a, const uint32 *b, const int64 *weights)
 uint32 *
 OrderBySize(const DenseUnits *units)
 {
-	uint32 *order = AllocArray(uint32, units->count);
-	uint32	next[SIZE_CLASSES + 1];
+	uint32 *order;
+	int32  *classes;
 
 	if (units->count <= MAX_SORTED_UNITS)
 	{
+		order = AllocArray(uint32, units->count);
 		for (uint32 unit = 0; unit < units->count; unit++)
 			order[unit] = unit;
 		SortBySize(order, units->count, units->weights);
 		return order;
 	}
 
-	memset(next, 0, sizeof(next));
+	classes = AllocArray(int32, units->count);
 	for (uint32 unit = 0; unit < units->count; unit++)
-		next[SizeClass(units->weights[unit]) + 1]++;
-	for (int i = 0; i < SIZE_CLASSES; i++)
-		next[i + 1] += next[i];
-	CHECK_FOR_INTERRUPTS();
-	for (uint32 unit = 0; unit < units->count; unit++)
-		order[next[SizeClass(units->weights[unit])]++] = unit;
+		classes[unit] = SizeClass(units->weights[unit]);
+	order = (uint32 *) SortByKey(classes, NULL, (int) units->count,
+								 SIZE_CLASSES, NULL);
+	pfree(classes);
 	return order;
 }
 
-/* Returns the bits that weights must lose for every load to fit in 63. */
+/*
+ * Sets up a gauge for each node.  Returns by how many bits weights must be
+ * shifted right, so that no fixed-point load can overflow.
+ */
 static int
 StartGauges(const DenseUnits *units, const NodeLoads *loads, Gauge *gauges)
 {

@@ -18,7 +18,10 @@
 
 #define COST_BITS 14
 
-/* Among this few, plain ranks would give a fast node more than its share. */
+/*
+ * With up to this many nodes of unequal capacity, uniform ranks would give a
+ * fast node more than its share, so they are made exponential.
+ */
 #define FEW_BIDDERS 64
 
 StaticAssertDecl(MAX_NODES <= 1 << BIDDER_BITS, "a node must fit in a bid");
@@ -36,7 +39,9 @@ Origin(const Bidder *bidder)
 	return bidder->identity >> 32;
 }
 
-/* About -log2(hash / 2^64) in fixed point, which is distributed exponentially.
+/*
+ * Turns a uniform hash into an exponentially distributed number: about
+ * -log2(hash / 2^64), in fixed point.
  */
 static inline int64
 Exponential(uint64 hash)

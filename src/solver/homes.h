@@ -25,7 +25,7 @@ typedef struct Homes
 	const NodeSet *nodes;
 	Bidder		  *bidders; /* by node */
 	uint32		  *table;	/* by slot: the best bid, or NO_BID; may be NULL */
-	bool curved; /* ranks are made exponential, and no node bids ahead */
+	bool		   curved; /* see FEW_BIDDERS; the table then fills on demand */
 } Homes;
 
 extern void		 StartHomes(Homes *homes, const NodeSet *nodes,

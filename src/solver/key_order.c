@@ -39,7 +39,10 @@ Priority(const DenseUnits *units, const uint32 *keys, uint32 unit)
 	return (uint32) SizeClass(units->weights[unit]) << 24 | priority >> 8;
 }
 
-/* Only units that placement cannot tell apart stay in their given order. */
+/*
+ * Orders units of equal priority by all else that is known of them, so that
+ * input order decides only between units that are alike in every way.
+ */
 static int
 BreakTie(uint32 a, uint32 b, const Keyed *keyed)
 {
@@ -80,7 +83,10 @@ Digit(Entry entry, int digit)
 	return (entry.priority >> (digit * DIGIT_BITS)) % RADIX;
 }
 
-/* Sort by priority alone.  The two arrays may change places. */
+/*
+ * Sorts by priority alone.  The two arrays may change places.  SortByKey()
+ * would fetch each digit through a position, and miss the CPU's caches.
+ */
 static void
 RadixSort(Entry **entries, Entry **spare, uint32 count)
 {

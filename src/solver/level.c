@@ -165,7 +165,10 @@ PourEvenly(const Pour *pour, const NodeLoads *loads, int64 *quota)
 	return highest;
 }
 
-/* The nodes to blame are those that a pour left full, not short of work. */
+/*
+ * The bound that a pour gives.  Its nodes are those that one more piece would
+ * bring to the highest load; the others had too few pieces on offer.
+ */
 Bound
 BoundOfPour(const Pour *pour, const NodeLoads *loads, const int64 *quota,
 			Load highest)

@@ -5,6 +5,10 @@
  * A unit is whatever goes to one node whole: a split, a bucket, or a fragment
  * that has one instance.  The solvers know nothing else about plans.
  *
+ * A unit's "weight" is its size, and a node's "load" is the weight that it
+ * holds over its capacity.  A unit "lists" the nodes that have its data.  Its
+ * "home" is the node that its key hashes to; see homes.c.
+ *
  * All weights of a problem, the nodes' starting weights included, must add up
  * to an int64.
  */
@@ -24,7 +28,7 @@ typedef struct DenseUnits
 {
 	uint32 count;
 
-	/* Unit u lists the distinct nodes from nodes[start[u]] to start[u + 1]. */
+	/* Unit u lists nodes[start[u] .. start[u + 1]), with no repeats. */
 	const uint32	*start;
 	const NodeIndex *nodes;
 
@@ -63,7 +67,7 @@ typedef struct Bound
 /* Shares, such as an imbalance, are given in millionths. */
 #define MILLION 1000000
 
-/* From this many units on, speed counts for more than the last thousandth. */
+/* From this many units on, speed matters more than the last 0.1% of balance. */
 #define MANY_UNITS 10000
 
 /* How many units ahead to fetch, when they are not taken in stored order. */

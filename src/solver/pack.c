@@ -11,7 +11,7 @@
 #include "solver/pack.h"
 #include "solver/solve.h"
 
-/* The search for a load stops this close to its answer. */
+/* The binary search stops within one part in this many of its answer. */
 #define PRECISION 4096
 
 typedef struct Packer
@@ -38,7 +38,10 @@ CostOn(const Packer *packer, const Charge *charge, int unit, NodeIndex node)
 		   (packer->paid[node] == charge ? 0 : charge->weight);
 }
 
-/* A host that has paid already, or else the one with the most room. */
+/*
+ * Of the hosts with room, one that bears the charge already, or else the one
+ * with the most room.
+ */
 static NodeIndex
 FitPinned(const Packer *packer, const Charge *charge, int unit)
 {

@@ -8,9 +8,9 @@
 #include "solver/search.h"
 
 /*
- * The solvers set choice[unit] and add the units' weights to "loads".  They
- * return the same bound as the functions that compute nothing else.  There
- * must be a unit, and each must list a node.
+ * The Assign functions set choice[unit], add the units' weights to "loads", and
+ * return a bound.  The Bound functions compute only that bound.  There must be
+ * a unit, and each must list a node.
  */
 extern Bound AssignEqualUnits(const DenseUnits *units, NodeLoads *loads,
 							  NodeIndex *choice);
@@ -38,7 +38,10 @@ extern bool AssignGroupsWithout(const DenseUnits *units, const bool *usable,
 								NodeLoads *loads, NodeIndex *choice,
 								Bound *bound);
 
-/* Takes the same steps, but stops if all nodes that gain are below a load. */
+/*
+ * As AssignUnequalUnits(), but stops as soon as every node that takes a unit is
+ * below "enough".
+ */
 extern void AssignUnequalUnitsBelow(const DenseUnits *units, NodeLoads *loads,
 									NodeIndex *choice, Load enough);
 

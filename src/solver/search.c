@@ -18,7 +18,7 @@
 #define STEPS_PER_UNIT 400
 #define MAX_STEPS 1000000
 
-/* A target that is not met within this part of the steps is given up. */
+/* A target is given up if a quarter of all the steps have not met it. */
 #define PATIENCE 4
 
 #define MAX_SWEEPS 8
@@ -305,7 +305,10 @@ SetLimits(Search *search, const NodeLoads *before, Load low, Load high)
 	search->steps -= search->nnodes;
 }
 
-/* The least load that breaks a limit: where to aim after missing them. */
+/*
+ * After the limits have been missed, the next target must be higher than they
+ * were.  Returns the least load that exceeds one of them.
+ */
 static Load
 MissedTarget(const Search *search, const NodeLoads *before, Load high)
 {

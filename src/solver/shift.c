@@ -64,6 +64,7 @@ AddWeight(Shifter *shifter, NodeIndex node, int64 weight)
 	shifter->nshort += IsShort(shifter, node);
 }
 
+/* Makes the moves that FindChain() has recorded in "via". */
 static void
 FollowChain(Shifter *shifter, NodeIndex from, NodeIndex to)
 {
@@ -85,8 +86,11 @@ FollowChain(Shifter *shifter, NodeIndex from, NodeIndex to)
 }
 
 /*
- * The nearest node that is as empty as any need be, or else the emptiest that
- * would stay below "from".  If there is none, settles all that it reached.
+ * Searches breadth first for a chain of moves that takes a unit off "from", and
+ * returns the node at its end, or NO_NODE.  It stops at the first node that has
+ * less than an even share.  Failing that, it takes the least loaded node that
+ * would stay below "from".  If there is none, no node that it reached can ever
+ * shed a unit, so they are all marked SETTLED.
  */
 static NodeIndex
 FindChain(Shifter *shifter, NodeIndex from)
@@ -136,7 +140,10 @@ CanShed(const Shifter *shifter, NodeIndex node)
 	return shifter->first[node] != NO_UNIT && shifter->seen[node] != SETTLED;
 }
 
-/* Has each of the busiest nodes shed a unit.  Returns false if none need. */
+/*
+ * Moves a unit off each of the busiest nodes.  Returns false if the assignment
+ * is optimal already.
+ */
 static bool
 ShedLayer(Shifter *shifter)
 {
@@ -195,7 +202,10 @@ ShiftUnits(const DenseUnits *units, const NodeIndex *usual, Load even,
 	for (int node = 0; node < loads->nnodes; node++)
 		shifter.nshort += shifter.seen[node] == 0 && IsShort(&shifter, node);
 
-	/* A search meets first the units that were linked last. */
+	/*
+	 * Units that have moved already are linked last, so searches try them
+	 * first.
+	 */
 	for (uint32 unit = 0; unit < units->count; unit++)
 		if (usual == NULL || choice[unit] == usual[unit])
 			Link(&shifter, unit);

@@ -14,28 +14,28 @@
 #include "solver/search.h"
 #include "solver/solve.h"
 
-/* That search lists every node for each remote unit, up to this many in all. */
+/* That search is skipped if units times nodes exceed this. */
 #define MAX_SEARCHED_ENTRIES 1000000
 
-/* The units of one kind. */
-typedef struct Share
+/* The pinned units, or the remote ones. */
+typedef struct Subset
 {
 	DenseUnits units;
 	uint32	  *positions; /* among all units; NULL if these are all */
-} Share;
+} Subset;
 
 typedef struct Mix
 {
 	DenseUnits	  all;
-	Share		  pinned;
-	Share		  remote;
+	Subset		  pinned;
+	Subset		  remote;
 	const uint32 *keys; /* of the remote units */
 } Mix;
 
 static inline uint32
-PositionOf(const Share *share, uint32 unit)
+PositionOf(const Subset *subset, uint32 unit)
 {
-	return share->positions ? share->positions[unit] : unit;
+	return subset->positions ? subset->positions[unit] : unit;
 }
 
 static void
@@ -121,8 +121,9 @@ BoundMix(const Mix *mix, Bound bound, const NodeSet *nodes,
 }
 
 /*
- * All units as if pinned, the remote ones to every node, and those in an order
- * of their own.  positions[] tells where each came from.
+ * Turns all units into pinned ones, by having each remote unit list every node.
+ * The remote units come last, in order of key.  positions[] gets each unit's
+ * position in mix->all.
  */
 static DenseUnits
 PinEverywhere(const Mix *mix, const NodeSet *nodes, uint32 *positions)
@@ -192,7 +193,9 @@ SearchTogether(const Mix *mix, const NodeSet *nodes, Assignment *whole,
 	}
 }
 
-/* Searches, if need be.  Returns whether the result is near enough the bound.
+/*
+ * Searches for a better assignment, unless this one is already near enough to
+ * the bound.  Returns whether the result is.
  */
 static bool
 Improve(const Mix *mix, const Spread *spread, Assignment *whole, Load bound)
@@ -216,19 +219,20 @@ Improve(const Mix *mix, const Spread *spread, Assignment *whole, Load bound)
 	return IsWithin(whole, goal);
 }
 
-/* Where a share's choices go first, if not straight into the result. */
+/* The array in which a solver is to put a subset's choices. */
 static NodeIndex *
-ChoicesOf(const Share *share, NodeIndex *choice)
+ChoicesOf(const Subset *subset, NodeIndex *choice)
 {
-	return share->positions ? AllocArray(NodeIndex, share->units.count)
-							: choice;
+	return subset->positions ? AllocArray(NodeIndex, subset->units.count)
+							 : choice;
 }
 
 static void
-CopyChoices(const Share *share, const NodeIndex *from, NodeIndex *choice)
+CopyChoices(const Subset *subset, const NodeIndex *from, NodeIndex *choice)
 {
-	for (uint32 unit = 0; share->positions && unit < share->units.count; unit++)
-		choice[share->positions[unit]] = from[unit];
+	for (uint32 unit = 0; subset->positions && unit < subset->units.count;
+		 unit++)
+		choice[subset->positions[unit]] = from[unit];
 }
 
 Bound

@@ -16,13 +16,13 @@
 #include "solver/pinned.h"
 #include "solver/spread.h"
 
-/* The automatic imbalance, for many units with at least so many a node. */
+/* The default imbalance for MANY_UNITS or more, with at least 64 a node. */
 #define BULK_IMBALANCE (MILLION / 20)
 #define BULK_UNITS_PER_NODE 64
 
 /*
- * The automatic imbalance for a lone list of so many unequal units.  Any change
- * to an exact balance of those would move dozens.
+ * The default imbalance for a single list of at least 64 unequal units.  If
+ * those were balanced exactly, any change would move dozens.
  */
 #define STEADY_IMBALANCE (MILLION / 50)
 #define MIN_STEADY_UNITS 64
@@ -47,8 +47,9 @@ typedef struct Spreader
 	int64 slack; /* the least by which a limit exceeds an even share */
 
 	/*
-	 * Equal units rarely divide evenly.  Rather than fix which nodes get one
-	 * more, the first "spare" to need it may fill up to their ceiling.
+	 * Equal units rarely divide evenly, so "spare" nodes must take one more
+	 * than their limit, which brings them to their ceiling.  Which nodes do is
+	 * not fixed in advance: the first to need the room get it.
 	 */
 	int64 *ceiling;
 	int64  spare;
@@ -102,7 +103,10 @@ BoundByLargestRemote(const DenseUnits *units, const NodeSet *nodes,
 		largest};
 }
 
-/* Hold equal units to their quotas, if "allowed" is below the best load. */
+/*
+ * If the imbalance leaves equal units no more room than the best assignment
+ * needs, limits each node to its share of that assignment.
+ */
 static void
 TightenLimits(Spreader *spreader, const Pour *pour, Load allowed)
 {
@@ -127,6 +131,7 @@ TightenLimits(Spreader *spreader, const Pour *pour, Load allowed)
 	pfree(quota);
 }
 
+/* Sets the most weight that each node may hold. */
 static void
 SetLimits(Spreader *spreader, const Spread *spread)
 {
@@ -143,7 +148,10 @@ SetLimits(Spreader *spreader, const Spread *spread)
 		if (spread->imbalance == AUTOMATIC_IMBALANCE)
 			allowed = HigherLoad(allowed, RaiseLoad(even, LOCALITY_IMBALANCE));
 
-		/* Below a load that cannot be avoided, reading far gains nothing. */
+		/*
+		 * The largest unit forces this load anyway, so others may stay local up
+		 * to it.
+		 */
 		allowed =
 			HigherLoad(allowed, BoundByLargestRemote(units, nodes, loads).load);
 	}
@@ -206,7 +214,10 @@ BestOpenNode(Spreader *spreader, uint32 key, int64 weight)
 	return best;
 }
 
-/* For a unit that fits nowhere: the least resulting load, then its liking. */
+/*
+ * For a unit that fits nowhere: the node that it leaves with the least load.
+ * Ties go to a node that the unit lists, and then by its key.
+ */
 static NodeIndex
 LeastBadNode(const Spreader *spreader, uint32 unit)
 {
@@ -238,6 +249,7 @@ LeastBadNode(const Spreader *spreader, uint32 unit)
 	return best;
 }
 
+/* The first with room among the unit's hosts, its homes and all other nodes. */
 static inline NodeIndex
 ChooseNode(Spreader *spreader, uint32 unit, uint32 key, int64 weight)
 {
@@ -262,8 +274,9 @@ ChooseNode(Spreader *spreader, uint32 unit, uint32 key, int64 weight)
 }
 
 /*
- * Send every unit home.  Where they do not all fit, leave the node as it was,
- * and list its units in "crowded".  Returns how many those are.
+ * Sets each unit's choice to its home.  A node with room for all such units
+ * takes them.  The other nodes take none yet, and their units are listed in
+ * "crowded".  Returns how many those are.
  */
 static uint32
 FillUncrowdedHomes(Spreader *spreader, uint32 *crowded, NodeIndex *choice)
@@ -453,8 +466,7 @@ SpreadUnits(const DenseUnits *units, const uint32 *keys, const Spread *spread,
 		if (!spreader.overfull || units->weights == NULL)
 			return;
 
-		/* A large unit came too late to find room, so let the largest go first.
-		 */
+		/* A large unit found no room.  Start again, largest first. */
 		memcpy(loads->weight, before.weight, sizeof(int64) * loads->nnodes);
 	}
 	order = OrderByKey(units, keys);

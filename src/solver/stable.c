@@ -15,8 +15,8 @@
 #include "solver/stable.h"
 
 /*
- * So many unequal units may end this far above the best load that is known, if
- * that leaves them in place.  The last thousandth would move most of them.
+ * From MIN_TOLERANT_UNITS unequal units on, the highest load may end 1% above
+ * the best that is known.  Closing that gap would move most of them.
  */
 #define TOLERANCE (MILLION / 100)
 #define MIN_TOLERANT_UNITS 100
@@ -49,7 +49,9 @@ AreEqualAndPinned(const Units *units, DenseUnits *dense)
 	return dense->weights == NULL;
 }
 
-/* Equal units start from their homes, if they are few enough for that to pay.
+/*
+ * Assigns the units with no regard to nodes that are out.  Equal pinned units
+ * start from their homes, unless there are too many to hash quickly.
  */
 static Bound
 SolveAfresh(const Units *units, const Spread *spread, NodeLoads *loads,
@@ -99,8 +101,9 @@ PlaceOrphans(const Units *units, const Spread *spread, NodeLoads *loads,
 }
 
 /*
- * An orphan goes to its next home if it has one, since that stays the same when
- * yet another node leaves.
+ * Mends the usual assignment of equal pinned units.  Where units have homes, an
+ * orphan starts from its home among the hosts that are left, so that it stays
+ * there when yet another node leaves.
  */
 static void
 MendEqual(const Units *units, const DenseUnits *dense, const Spread *spread,
@@ -115,12 +118,29 @@ MendEqual(const Units *units, const DenseUnits *dense, const Spread *spread,
 
 		PlaceOrphans(units, spread, &trial, choice);
 	}
-	for (int unit = 0; units->count < MANY_UNITS && unit < units->count; unit++)
-		if (!UnitHasHost(units, unit, choice[unit]))
-			choice[unit] = HomeOfUnit(units, unit, spread, loads);
+	else
+	{
+		for (int unit = 0; unit < units->count; unit++)
+			if (!UnitHasHost(units, unit, choice[unit]))
+				choice[unit] = HomeOfUnit(units, unit, spread, loads);
+	}
 	MendEqualUnits(dense, usual, loads, choice);
 }
 
+/* How far above the best known load the units may end, in millionths. */
+static int32
+Tolerance(const DenseUnits *units, const Spread *spread)
+{
+	if (units->weights == NULL || units->count < MIN_TOLERANT_UNITS ||
+		spread->imbalance == 0)
+		return 0;
+	return TOLERANCE;
+}
+
+/*
+ * Mends the usual assignment of unequal or remote units.  If that ends too far
+ * from the bound, and a fresh assignment is clearly better, takes that instead.
+ */
 static Bound
 MendOthers(const Units *units, const Spread *spread, NodeLoads *loads,
 		   NodeIndex *choice)
@@ -130,21 +150,21 @@ MendOthers(const Units *units, const Spread *spread, NodeLoads *loads,
 	Bound	   bound = BoundUnits(units, spread->nodes, loads);
 	Spread	   whole = *spread;
 	DenseUnits dense = MakeDense(units);
-	int32 tolerance = dense.weights && units->count >= MIN_TOLERANT_UNITS &&
-							  spread->imbalance != 0
-						  ? TOLERANCE
-						  : 0;
+	int32	   tolerance = Tolerance(&dense, spread);
+	Load	   goal = RaiseLoad(bound.load, tolerance);
 	NodeIndex *other;
 
-	/* The orphans are allowed the imbalance that all the units would be. */
 	if (spread->nodes)
+	{
+		/* The orphans are allowed the imbalance that all the units would be. */
 		whole.imbalance = AllowedImbalance(&dense, spread);
+
+		/* ImproveUnits() adds that to the goal, in place of the tolerance. */
+		if (whole.imbalance > 0)
+			goal = bound.load;
+	}
 	PlaceOrphans(units, &whole, loads, choice);
-	if (ImproveUnits(units, spread,
-					 spread->nodes && whole.imbalance > 0
-						 ? bound.load
-						 : RaiseLoad(bound.load, tolerance),
-					 &before, loads, choice))
+	if (ImproveUnits(units, spread, goal, &before, loads, choice))
 		return bound;
 
 	other = AllocArray(NodeIndex, units->count);
@@ -158,7 +178,10 @@ MendOthers(const Units *units, const Spread *spread, NodeLoads *loads,
 	return bound;
 }
 
-/* Keeping such units in place would keep others from reading locally. */
+/*
+ * Such units are always assigned afresh: keeping one on its usual node could
+ * take the room that another needs to be read locally.
+ */
 static bool
 AnyRemoteHasHosts(const Units *units)
 {

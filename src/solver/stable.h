@@ -13,14 +13,17 @@ typedef struct Usual
 	Units		   units;
 	const NodeSet *nodes; /* where the remote ones could go */
 
-	/* By node, if each unit has lost just the hosts not flagged here; or NULL
+	/*
+	 * Flags the nodes that are not out.  NULL unless dropping the other nodes
+	 * from these units' hosts gives exactly the hosts that they have now.
 	 */
 	const bool *usable;
 } Usual;
 
 /*
- * As SolveUnits(), but the bound may be NO_LOAD.  "usual" is NULL if no node is
- * out.  Below MANY_UNITS, pinned units need keys and their hosts identities.
+ * As SolveUnits(), but the bound is NO_LOAD if none had to be computed.
+ * "usual" is NULL if no node is out.  With fewer than MANY_UNITS units, the
+ * pinned ones need keys too.
  */
 extern Bound SolveStably(const Units *units, const Usual *usual,
 						 const Spread *spread, NodeLoads *loads,

@@ -122,7 +122,10 @@ TryFollowingFlow(Assignment *assignment, Relaxation *relaxed,
 	pfree(choice);
 }
 
-/* Where sizes are alike, one unit too many costs more than any bad mix. */
+/*
+ * If sizes are within a factor of two, how many units a node gets matters more
+ * than which.  So try balancing them as if they were equal.
+ */
 static void
 TryEqualCounts(Assignment *assignment, const uint32 *order)
 {
@@ -152,6 +155,7 @@ HasDoneEnough(const Assignment *assignment)
 					HighestLoad(assignment->loads, assignment->before));
 }
 
+/* Tries other starts and then a search, until the bound is nearly reached. */
 static void
 Improve(Assignment *assignment, Relaxation *relaxed, const uint32 *order)
 {

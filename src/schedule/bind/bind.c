@@ -240,13 +240,16 @@ BindPlan(const QueryPlan *plan, const Topology *topology,
 		CutLargeFiles(problem);
 	WeighSplits(problem);
 
-	/* Producers first: an error about data says more than one about nodes. */
+	/*
+	 * Go through producers first.  If several fragments cannot be placed, the
+	 * error then names an unreadable shard, and not just a lack of nodes.
+	 */
 	for (int i = plan->nfragments - 1; i >= 0; i--)
 		ChooseCandidates(problem, &problem->fragments[i]);
 	return problem;
 }
 
-/* The hosts' states are no concern here: they have changed since binding. */
+/* Hosts are kept whatever their state, which may have changed since binding. */
 SplitSet
 BindSplits(const Problem *problem, const ScanInput *scan,
 		   const InlineSplit *splits, int nsplits)

@@ -53,7 +53,7 @@ Claim(const FragmentInput *fragment, CountClaim *settled, CountClaim claim)
 					  "If the relation's partitions differ in bucket count, import them one at a time."));
 }
 
-/* Only the partitions that are read have a say. */
+/* Only the partitions that the scan reads need agree on the bucket count. */
 static void
 ClaimPartitions(const FragmentInput *fragment, CountClaim *settled,
 				const ScanInput *scan)
@@ -143,9 +143,9 @@ LeastBucketCount(const ScanInput *scan)
 }
 
 /*
- * The catalog and the fragment's own member must agree.  What the plan shows
- * for an assumed relation counts only where they are silent, and a relation
- * with nothing to read only where all else is.
+ * Decides the fragment's bucket count.  The catalog and the fragment's
+ * "bucket_count" must agree.  If neither gives one, it comes from what the plan
+ * shows for an assumed relation, and last from a relation with nothing to read.
  */
 int32
 SettleBucketCount(const Problem *problem, const FragmentInput *fragment)
@@ -211,7 +211,7 @@ CheckSplitBuckets(const ScanInput *scan, const SplitSet *splits,
 	}
 }
 
-/* What the splits seen so far leave of a bucket's choice. */
+/* The nodes that hold all of a bucket's splits seen so far. */
 typedef struct Bucket
 {
 	int64  weight; /* 0 if it has no split */
@@ -227,7 +227,10 @@ typedef struct BucketTable
 	uint32	   nhosts;
 } BucketTable;
 
-/* A remote split's hosts serve as preferences until a pinned one comes. */
+/*
+ * A bucket of remote splits only prefers their hosts.  Once it gets a pinned
+ * split, only the hosts of pinned splits count.
+ */
 static void
 AddToBucket(BucketTable *table, Bucket *bucket, const Units *units, int i)
 {

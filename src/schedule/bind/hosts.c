@@ -9,8 +9,7 @@
 #include "schedule/bind/eligibility.h"
 #include "schedule/bind/hosts.h"
 
-/* Only a running query asks who is in reach, so that is worked out on demand.
- */
+/* The results of NodesInReach(), kept from its first call for each fragment. */
 typedef struct Reach
 {
 	const NodeSet *allowed[2]; /* for most fragments, and for a coordinator's */

@@ -54,8 +54,8 @@ extern const NodeSet *NodesThatReadWhole(const Problem		 *problem,
 										 const NodeSet		 *nodes);
 
 /*
- * The nodes that could run an instance if they were up.  That includes the
- * coordinators, for the sake of the units that they hold.
+ * The nodes that are "in reach": those that could run an instance if they were
+ * up.  That includes the coordinators, which may hold units.
  */
 extern const NodeSet *NodesInReach(const Problem	   *problem,
 								   const FragmentInput *fragment);

@@ -59,8 +59,7 @@ typedef struct FragmentInput
 	const int32 *unit_buckets; /* under PLACE_BUCKETS, each unit's bucket */
 	Units		 held_buckets; /* the same, with all their holders for hosts */
 
-	/* It runs on a coordinator, or has a split that only a coordinator holds.
-	 */
+	/* It runs on a coordinator, or has a split that no other node holds. */
 	bool needs_coordinator;
 
 	bool  bucketed;

@@ -21,9 +21,9 @@ typedef struct Slices
 } Slices;
 
 /*
- * How much of a file's remainder a scan's next slice takes.  The first slices
- * are smaller, so that a small scan still reaches many nodes, and the last two
- * of a file are halves, so that none is a crumb.
+ * How much of a file's remainder the next slice takes.  A scan's first slices
+ * are smaller, so that a small scan still reaches many nodes.  A file's last
+ * two are equal halves, so that neither is tiny.
  */
 static int64
 SliceSize(const Options *options, int slice, int64 remainder)

@@ -19,9 +19,10 @@ typedef struct StartOrder
 	int	   nphases;
 
 	/*
-	 * NULL unless the phases are StarRocks' turns.  Then a turn starts when a
-	 * fragment flagged here finishes.  Under multicast none may be left to, so
-	 * start one as well when no started fragment can go on.
+	 * NULL unless the phases are StarRocks' turns.  Then the next turn starts
+	 * when a fragment flagged here finishes.  Under multicast all the flagged
+	 * ones may have finished already, so also start a turn when no started
+	 * fragment can go on.
 	 */
 	bool *releases_turn;
 } StartOrder;

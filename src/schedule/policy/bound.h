@@ -34,7 +34,10 @@ typedef struct LoadBound
 /* For a static schedule.  It depends on the problem alone. */
 extern const LoadBound *ScheduleBound(Schedule *schedule);
 
-/* Saves it the work, given the bound of a solver that began with idle nodes. */
+/*
+ * Spares ScheduleBound() its work, if a solver that began with idle nodes has
+ * found the bound already.
+ */
 extern void RememberBound(Schedule *schedule, const PlanUnits *all,
 						  Bound bound);
 

@@ -193,8 +193,8 @@ KeyAllUnits(PlanUnits *all)
 }
 
 /*
- * Ranks every node as if none were down, excluded or lagging.  Lacking a label
- * is no passing state, so that still counts against a node.
+ * Ranks every node as if none were down, excluded or lagging.  Those states
+ * pass, but a missing label does not, so it still counts against a node.
  */
 static uint8 *
 RankAsUsual(const Problem *problem)
@@ -242,6 +242,8 @@ UsualUnits(const Problem *problem, const PlanUnits *all)
 						 : *part->units;
 		if (nodes->count < problem->topology->nnodes)
 			NarrowHosts(units, ranks, ranks[nodes->nodes[0]]);
+
+		/* A preference can make a unit gain hosts when others are out. */
 		if (part->fragment->nodes != problem->eligible)
 			usual->usable = NULL;
 		copy.parts[p] = *part;

@@ -63,8 +63,6 @@ extern const Policy BalancedPolicy;
 extern const Policy StarRocksPolicy;
 extern const Policy PrestoPolicy;
 
-extern const Policy *GetPolicy(const Options *options);
-
 /* Drivers per instance when no policy has a reason to lower it. */
 extern int32 DefaultDop(const Problem *problem, const FragmentInput *fragment);
 

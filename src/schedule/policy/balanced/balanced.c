@@ -160,8 +160,9 @@ PlaceScan(Schedule *schedule, FragmentSchedule *fragment, ScanSchedule *scan,
 }
 
 /*
- * The least load would send every lone read to the fastest node.  The bucket's
- * home is where assign() has it too, unless balance requires otherwise.
+ * Where route() sends a bucket.  Picking the least load would send every read
+ * to the fastest node.  The bucket's home is where assign() puts it too, unless
+ * balance requires another node.
  */
 static NodeIndex
 HomeOfBucket(const Problem *problem, int32 bucket)
@@ -172,7 +173,10 @@ HomeOfBucket(const Problem *problem, int32 bucket)
 	Units		 unit = problem->fragments[0].units;
 	uint32		 key = ShardKey(bucket);
 
-	/* Any node can read files, but one that holds some is better. */
+	/*
+	 * Any node can read an external bucket, but prefer the hosts of its first
+	 * split that has any.
+	 */
 	if (unit.all_remote)
 	{
 		unit = *splits;

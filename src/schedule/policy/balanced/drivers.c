@@ -22,7 +22,7 @@ IsLighter(Hand a, Hand b)
 	return a.weight < b.weight || (a.weight == b.weight && a.driver < b.driver);
 }
 
-/* Give a weight to the lightest of a heap of hands. */
+/* Gives a weight to the driver that has least, which is on top of the heap. */
 static int16
 DealOne(Hand *heap, int count, int64 weight)
 {
@@ -146,7 +146,7 @@ DealBuckets(const Options *options, FragmentSchedule *fragment)
 	}
 }
 
-/* Each scan has its own turn with the drivers, so each is dealt by itself. */
+/* Scans need not run at the same time, so each is balanced by itself. */
 static void
 DealSplits(const Options *options, FragmentSchedule *fragment)
 {

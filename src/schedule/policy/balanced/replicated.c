@@ -20,7 +20,9 @@
 /* With more units than this, only unused nodes are closed. */
 #define MAX_CLOSING_UNITS 1000
 
-/* Packing heeds no homes, so the charges must be this part of the highest load.
+/*
+ * Packing takes units away from their homes, and so from warm caches.  It is
+ * tried only if the charges add up to a tenth of the highest load.
  */
 #define HEAVY_CHARGES 10
 

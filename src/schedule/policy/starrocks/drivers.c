@@ -161,7 +161,10 @@ StarRocksDealDrivers(Schedule *schedule, FragmentSchedule *fragment)
 			DealScan(schedule, fragment, scan, forced);
 	}
 
-	/* The engine lets the last instance that differs speak for the fragment. */
+	/*
+	 * As in the engine, if some instances have a dop of their own, the fragment
+	 * shows that of the last.
+	 */
 	for (int i = 0; forced && !input->bucketed && i < fragment->ninstances; i++)
 	{
 		if (fragment->instances[i].dop != dop)

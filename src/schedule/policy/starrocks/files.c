@@ -14,7 +14,10 @@
 #define RING_CANDIDATES 3
 #define MAX_IMBALANCE 1.1
 
-/* The engine always knows sizes.  With none, its "+ 1" must stay negligible. */
+/*
+ * The size assumed for a file that has none.  It is large, so that the 1 which
+ * the engine adds to its limit stays negligible.
+ */
 #define NOMINAL_FILE_SIZE (64 * 1024 * 1024)
 
 typedef struct FileRing
