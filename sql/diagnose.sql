@@ -94,7 +94,9 @@ SELECT what, pg_temp.found(profile) FROM (VALUES
 	('a filter, by host', pg_temp.scanned(48, '96M 5M 500K', '240M 2M 0', '3 1 1') || pg_temp.hosts('{8M,80M,8M}', '{80M,80M,80M}')),
 	('slow, with a few more rows', pg_temp.scanned(3, '30M 13M 8M', NULL, '12 4 4', '8s 20s 2s')),
 	('slow for its rows', pg_temp.scanned(3, '30M 14M 8M', NULL, '12 4 4', '10s 16s 7s')),
-	('all on one of 3 nodes', pg_temp.merged(0, 3, 12) || pg_temp.operator('PROJECT', 1, '3') || pg_temp.merged(1, 1, 4)
+	('all on one of 3 nodes', pg_temp.merged(0, 3, 12) || pg_temp.operator('OLAP_SCAN', 1, '3', E' - TabletCount: 3\n')
+		|| pg_temp.merged(1, 1, 4) || pg_temp.operator('OLAP_SCAN', 0, '12M 3M 3M', E' - TabletCount: 12\n')),
+	('the others may only compute', pg_temp.merged(0, 3, 12) || pg_temp.operator('PROJECT', 1, '3') || pg_temp.merged(1, 1, 4)
 		|| pg_temp.operator('OLAP_SCAN', 0, '12M 3M 3M', E' - TabletCount: 12\n')),
 	('gathered in one driver', pg_temp.merged(0, 1, 1) || pg_temp.operator('EXCHANGE_SOURCE', 1, '96M', pg_temp.counter('PullRowNum', '96M 96M 96M'))
 		|| pg_temp.scanned(48, '96M 9M 1M', '96M 9M 1M', '48 16 16'))) v (what, profile);

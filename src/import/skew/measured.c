@@ -27,6 +27,7 @@ typedef struct Scale
 	double rows;
 	double time;
 	int	   instances;
+	int	   storing; /* instances that read tablets */
 } Scale;
 
 static bool
@@ -86,15 +87,19 @@ PreferSkewedSide(Spread *spread)
 static void
 CountIdleNodes(Spread *spread, const Scale *scale)
 {
+	/* A node that gets none of many tablets may be one that only computes. */
+	int nodes = spread->tablets.value < scale->instances ? scale->instances
+														 : scale->storing;
+
 	if (spread->tablets.value < 1 || spread->instances < 1 ||
-		spread->instances >= scale->instances ||
-		(HasSkewedRows(spread) && spread->parts >= scale->instances))
+		spread->instances >= nodes ||
+		(HasSkewedRows(spread) && spread->parts >= nodes))
 		return;
 	spread->most_rows =
 		Max(spread->rows.max, spread->rows.value / spread->parts);
 	spread->rows.max =
 		Max(spread->rows.max, spread->rows.value / spread->instances);
-	spread->parts = scale->instances;
+	spread->parts = nodes;
 	spread->by_node = true;
 }
 
@@ -364,6 +369,8 @@ FindScale(List *spreads)
 			scale.rows = Max(scale.rows, spread->rows.max);
 		scale.time = Max(scale.time, spread->time.max);
 		scale.instances = Max(scale.instances, spread->instances);
+		if (spread->tablets.value >= 1)
+			scale.storing = Max(scale.storing, spread->instances);
 	}
 	return scale;
 }

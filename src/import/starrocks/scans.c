@@ -65,7 +65,7 @@ WarnOfStaleCatalog(const ExplainedOperator *explained, const char *message)
 				? errdetail("The scan reads rollup \"%s\".", explained->rollup)
 				: 0,
 			errhint(
-				"It is taken to read the catalog's. Bring them up to date with import_shards."));
+				"Bring the catalog up to date with import_shards, or the schedule will be wrong or refused."));
 	explained->known->warned = true;
 }
 
