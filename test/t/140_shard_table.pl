@@ -101,9 +101,9 @@ is( sql('SELECT count(*) FROM pg_class WHERE relispartition AND relacl::text ~ \
 is(sql("TABLE $odd.total"), 3000, 'a view reads the new table');
 is(tables_on_nodes(), '2 2 2', 'buckets are spread');
 is(sql('SELECT * FROM check_shards()'), '', 'nothing is amiss');
-is( sql('SELECT hash_key, sum(row_count) FROM relations NATURAL JOIN
-		(SELECT relation_id, row_count FROM shards) s GROUP BY 1'),
-	'{Key}|3000',
+is( sql('SELECT hash_key, count(bytes) FROM relations NATURAL JOIN
+		(SELECT relation_id, bytes FROM shards) s GROUP BY 1'),
+	'{Key}|6',
 	'the catalog has the key and the sizes');
 is(sql(<<~"SQL"), "3010|14|3001|none\nNONE", 'defaults and triggers go on');
 	BEGIN;
