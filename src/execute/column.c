@@ -45,9 +45,9 @@ IsPlainScalar(Oid type)
 }
 
 static Column
-MakeColumn(const char *name, Oid declared)
+MakeColumn(const char *name, Oid declared, int32 typmod)
 {
-	Oid	 type = getBaseType(declared);
+	Oid	 type = getBaseTypeAndTypmod(declared, &typmod);
 	bool binary = type == NUMERICOID || type == BYTEAOID || IsPlainScalar(type);
 	bool string = type == VARCHAROID || type == BPCHAROID;
 
@@ -58,7 +58,11 @@ MakeColumn(const char *name, Oid declared)
 	return (Column){.name = name,
 					.type = type,
 					.wire_type = binary || string ? type : TEXTOID,
-					.binary = binary};
+					.binary = binary,
+					.width = binary && get_typlen(type) > 0 ? get_typlen(type)
+							 : binary || string
+								 ? type_maximum_size(type, typmod)
+								 : -1};
 }
 
 static Columns *
@@ -79,10 +83,12 @@ ResolveColumns(const PlanColumn *columns, int count)
 	for (int i = 0; i < count; i++)
 	{
 		Column *column = &resolved->items[i];
+		Oid		type;
+		int32	typmod;
 
-		*column = MakeColumn(
-			columns[i].name,
-			typenameTypeId(NULL, typeStringToTypeName(columns[i].type)));
+		typenameTypeIdAndMod(NULL, typeStringToTypeName(columns[i].type), &type,
+							 &typmod);
+		*column = MakeColumn(columns[i].name, type, typmod);
 		if (columns[i].collation == NULL)
 			continue;
 		if (!type_is_collatable(column->type))
@@ -103,7 +109,7 @@ ColumnsOfTuples(TupleDesc tuples)
 	for (int i = 0; i < tuples->natts; i++)
 		columns->items[i] =
 			MakeColumn(NameStr(TupleDescAttr(tuples, i)->attname),
-					   TupleDescAttr(tuples, i)->atttypid);
+					   TupleDescAttr(tuples, i)->atttypid, -1);
 	return columns;
 }
 

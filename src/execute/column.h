@@ -16,6 +16,7 @@ typedef struct Column
 	Oid			collation; /* InvalidOid unless the plan states one */
 	Oid			wire_type; /* "type", or text */
 	bool		binary; /* what its send function writes, or else characters */
+	int width; /* the most bytes that a value travels in; -1 if unbounded */
 } Column;
 
 typedef struct Columns

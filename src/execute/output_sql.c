@@ -22,6 +22,9 @@
 /* Below this much for each partition, a chunk's overhead begins to tell. */
 #define GOOD_PIECE_SIZE 16384
 
+/* Such a column counts as full, since counting rows is cheaper than summing. */
+#define NARROW_WIDTH 128
+
 /* Sending more at once is no faster, since libpq keeps moving what is unsent.
  */
 int64
@@ -88,10 +91,12 @@ BytesSoFarSql(const Columns *columns)
 	for (int i = 0; i < columns->count; i++)
 	{
 		Oid type = columns->items[i].wire_type;
-		int length = get_typlen(type);
+		int width = columns->items[i].width;
 
-		fixed += 4 + Max(length, 0);
-		if (length < 0)
+		fixed += 4;
+		if (width >= 0 && width <= NARROW_WIDTH)
+			fixed += width;
+		else
 			appendStringInfo(
 				&varying, " + COALESCE(pg_catalog.%s(c%d), 0)",
 				type == NUMERICOID ? "pg_column_size" : "octet_length", i + 1);

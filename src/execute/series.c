@@ -560,6 +560,9 @@ FragmentSettings(const Series *series)
 	Partition total = {0};
 	List	 *settings = NIL;
 
+	/* The fanout has the settings of a lone fragment. */
+	if (series->program->problem->plan->nfragments == 1)
+		return NIL;
 	for (int e = 0; e < fragment->nexchanges; e++)
 		Measure(InputChannel(series->program, series->stage, e), all, &total);
 	if (total.rows > FEW_ROWS)

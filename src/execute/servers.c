@@ -31,17 +31,28 @@ FindHolders(const Problem *problem)
 	return holders;
 }
 
-/* Can some of the work run on a node that has none of its shards? */
+/* Can the fragment have an instance that no shard ties to a node? */
+static bool
+HasFreeInstance(const FragmentInput *input)
+{
+	if (input->needs_all_buckets)
+		return true;
+	for (int s = 0; s < input->plan->nscans; s++)
+	{
+		if (!input->scans[s].replicated &&
+			input->scans[s].splits.units.count > 0)
+			return false;
+	}
+	return !input->plan->implicit;
+}
+
 static bool
 NeedsOtherNodes(const Program *program)
 {
 	for (int f = 0; f < program->problem->plan->nfragments; f++)
 	{
-		const FragmentInput *input = program->stages[f].input;
-
-		if (!program->stages[f].local && input->placement != PLACE_SPLITS &&
-			(input->placement == PLACE_BUCKETS ? input->needs_all_buckets
-											   : input->units.count == 0))
+		if (!program->stages[f].local &&
+			HasFreeInstance(program->stages[f].input))
 			return true;
 	}
 	return false;
@@ -115,11 +126,21 @@ SlotsOfNode(const ClusterNode *node, const Options *options)
 static List *
 NodeSettings(const Program *program)
 {
+	const QueryPlan *plan = program->problem->plan;
+	List			*settings;
+
 	if (program->stages[0].form == FORM_VERBATIM)
 		return program->call.options->caller_settings ? CallerSettingsForText()
 													  : StandardSettings();
-	return AddSetting(AddSetting(CallerSettings(), "jit", "off"),
-					  "max_parallel_workers_per_gather", "0");
+	settings = AddSetting(CallerSettings(), "jit", "off");
+	settings = AddSetting(settings, "max_parallel_workers_per_gather", "0");
+
+	/* A lone fragment's own settings go with these, which saves a statement. */
+	for (int i = 0; plan->nfragments == 1 && i < plan->fragments->nsettings;
+		 i++)
+		settings = AddSetting(settings, plan->fragments->settings[i].name,
+							  plan->fragments->settings[i].value);
+	return settings;
 }
 
 void

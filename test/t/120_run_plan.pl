@@ -95,6 +95,9 @@ agrees('an aggregate over no buckets', 'SELECT 0',
 	plan_of($pass_on,
 		fragment(exchange(gather => 2), 'SELECT count(*) FROM {#2}', 'n bigint'),
 		{ %$all_orders, root => scan('orders', buckets => []) }), 'n bigint');
+agrees("a $_ root with no shard left to read", 'SELECT 1 WHERE false',
+	plan_of(fragment(scan('orders', shards => [], columns => [{ name => 'id', type => 'bigint' }]), 'TABLE {orders}', undef, partitioning => $_)),
+	'id bigint') for qw(source bucketed);
 agrees('a bucket with no shard keeps the rows shuffled to it',
 	'SELECT count(*), count(*) FILTER (WHERE satisfies_hash_partition($$public.orders$$::regclass, 12, 3, customer_id)) FROM orders',
 	plan_of(fragment(exchange(gather => 1), 'SELECT sum(n)::bigint, sum(m)::bigint FROM {#1}'),
