@@ -18,7 +18,7 @@
 #include "planner/rules/spread.h"
 
 /* A node may loop over exchanged rows if there are at most this many. */
-#define MAX_LOOPED_ROWS 2000
+#define MAX_LOOPED_ROWS 20000
 
 /* Whatever is not built in gets its schema, and values one reading only. */
 static int
@@ -129,7 +129,7 @@ WriteColumns(Document *document, List *columns, const ShardedTable *table)
 		BeginJsonObject(json, NULL);
 		WriteJsonString(json, "name", name);
 		WriteJsonString(json, "type",
-						format_type_with_typemod(var->vartype, -1));
+						format_type_with_typemod(var->vartype, var->vartypmod));
 		if (IsPortableCollation(var->varcollid))
 			WriteJsonString(json, "collation",
 							generate_collation_name(var->varcollid));
@@ -230,7 +230,13 @@ WriteSettings(JsonWriter *json, const Fragment *fragment)
 	double most = 0;
 
 	foreach_ptr(FragmentLeaf, leaf, fragment->leaves)
-		most = Max(most, leaf->type ? leaf->rel->rows : 0);
+	{
+		const Rel *input = leaf->rel;
+		int readers = input->spread.kind == SPREAD_HASHED ? input->spread.instances : 1;
+
+		if (leaf->type != NULL)
+			most = Max(most, input->rows / readers);
+	}
 	BeginJsonObject(json, "settings");
 	WriteJsonString(json, "search_path", "pg_catalog");
 	if (most > 0 && most <= MAX_LOOPED_ROWS)

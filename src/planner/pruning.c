@@ -113,14 +113,11 @@ PruneShards(const ShardedTable *table, List *quals, int64 **ids)
 	live = LiveLeaves(parent, make_ands_implicit((Expr *) filter));
 	table_close(parent, NoLock);
 
-	/* A fragment runs where its shards are, so it needs one, if only in vain. */
-	if (live == NIL)
-		live = list_make1_oid(linitial_oid(table->leaves));
 	list_sort(live, list_oid_cmp);
 	*ids = palloc(sizeof(int64) * list_length(live));
 	forboth(leaf, table->leaves, id, table->shard_ids)
 	{
-		if (bsearch(leaf, live->elements, live->length,
+		if (live != NIL && bsearch(leaf, live->elements, live->length,
 								   sizeof(ListCell), oid_cmp))
 			(*ids)[count++] = *(int64 *) lfirst(id);
 	}
