@@ -18,7 +18,6 @@ extern Options *SettingsAsOptions(void);
  * A member that this kind of call does not read draws a warning.
  */
 extern Options *OptionsForCall(CallKind call, Jsonb *overrides);
-extern Options *CallOptions(Jsonb *overrides);
 
 /* Gives unfinished options a random query id, unless they have one. */
 extern void DrawQueryId(Options *options);

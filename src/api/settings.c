@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "utils/snapmgr.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
@@ -195,17 +193,5 @@ OptionsForCall(CallKind call, Jsonb *overrides)
 	JsonRoot(overrides, "options", &root);
 	ApplyOptions(options, &root);
 	WarnOfUnreadOptions(&root, call, options->policy);
-	return options;
-}
-
-Options *
-CallOptions(Jsonb *overrides)
-{
-	Options *options =
-		ReadSettings(IsTransactionState() && ActiveSnapshotSet() ? ~0 : 0);
-	JsonItem root;
-
-	JsonRoot(overrides, "options", &root);
-	ApplyOptions(options, &root);
 	return options;
 }

@@ -158,7 +158,8 @@ my @interface = split /\n/, sql(
 # These need sharded tables, and have tests of their own.
 $all .= " scheduler.$_"
   for qw(shard_table unshard_table load_shards run_on_shards move_bucket rebalance
-  promote_node clean_up_shards check_shards bucket_of);
+  promote_node clean_up_shards check_shards bucket_of plan_query
+  enable_distribution disable_distribution);
 is_deeply([ grep { !/^_/ && $all !~ /scheduler\.$_\b/ } @interface ],
 	[], 'every function, table and view belongs to a job');
 
