@@ -39,9 +39,15 @@ sub fragment
 {
 	my ($root, $sql, $columns, %members) = @_;
 	$members{columns} = [
-		map { /^(\S+) (.*?)(?: COLLATE (.*))?$/ ? { name => $1, type => $2, collation => $3 } : die $_ }
-		  split /, /, $columns
-	] if defined $columns;
+		map {
+			/^(\S+) (.*?)(?: COLLATE (.*))?$/
+			  ? { name => $1, type => $2, collation => $3 }
+			  : die $_
+		  }
+		  split /, /,
+		$columns
+	  ]
+	  if defined $columns;
 	return { root => $root, sql => $sql, %members };
 }
 
@@ -60,7 +66,8 @@ sub run_plan
 	my ($plan, $columns, $options, $params) = @_;
 	$options //= '';
 	$params //= '{}';
-	return "run_plan(\$plan\$$plan\$plan\$, '{$options}', \$p\$$params\$p\$) AS t($columns)";
+	return
+	  "run_plan(\$plan\$$plan\$plan\$, '{$options}', \$p\$$params\$p\$) AS t($columns)";
 }
 
 1;

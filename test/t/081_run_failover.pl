@@ -282,7 +282,7 @@ SKIP:
 	my ($files, $kilobytes) = split /\|/, $session->query($usage);
 	is(scalar $session->query('SELECT fail(1000)'), 1000, '1000 calls fail');
 	my ($files_after, $kilobytes_after) = split /\|/, $session->query($usage);
-	
+
 	# Whether a node's connection is kept depends on when it was canceled.
 	cmp_ok($files_after, '<=', $files + @nodes, 'no socket has leaked');
 	cmp_ok($kilobytes_after - $kilobytes, '<', 256, 'no memory has leaked');

@@ -99,7 +99,8 @@ sub value_sql
 {
 	my ($type) = @_;
 	my @literals = ($samples{$type} =~ /'[^']*'/g, 'NULL');
-	my $cases = join ' ', map { "WHEN $_ THEN ${literals[$_]}::$type" } 0 .. $#literals;
+	my $cases = join ' ',
+	  map { "WHEN $_ THEN ${literals[$_]}::$type" } 0 .. $#literals;
 	return 'CASE id % ' . @literals . " $cases END";
 }
 
@@ -117,10 +118,14 @@ my $setup = <<~"SQL";
 	SQL
 sql($setup);
 $node->safe_psql('postgres', $setup);
-isnt(sql(q{SELECT 'mood'::regtype::oid}), $node->safe_psql('postgres', q{SELECT 'mood'::regtype::oid}), 'the OIDs differ');
+isnt(
+	sql(q{SELECT 'mood'::regtype::oid}),
+	$node->safe_psql('postgres', q{SELECT 'mood'::regtype::oid}),
+	'the OIDs differ');
 
 my $buckets = 7;
-$node->safe_psql('postgres', "CREATE TABLE numbers_$_ AS SELECT $_ AS bucket") for 0 .. $buckets - 1;
+$node->safe_psql('postgres', "CREATE TABLE numbers_$_ AS SELECT $_ AS bucket")
+  for 0 .. $buckets - 1;
 sql(<<~"SQL");
 	SELECT add_node('n1', server => 'n1', cores => 2), add_relation('numbers', buckets => $buckets, replicas => 0);
 	SELECT add_shard('numbers', b, 'numbers_' || b, '{n1}') FROM generate_series(0, $buckets - 1) b;
@@ -130,23 +135,39 @@ sql(<<~"SQL");
 
 my $pass_on = fragment(exchange(gather => 1));
 my %senders = (
-	'a node' => sub { fragment(scan('samples'), $_[0] =~ s/samples/{samples}/r, $_[1], hash_by => $_[2]) },
-	'the coordinator' => sub { fragment({ op => 'values' }, $_[0], $_[1], hash_by => $_[2], partitioning => 'coordinator') });
+	'a node' => sub {
+		fragment(scan('samples'), $_[0] =~ s/samples/{samples}/r,
+			$_[1], hash_by => $_[2]);
+	},
+	'the coordinator' => sub {
+		fragment(
+			{ op => 'values' }, $_[0], $_[1],
+			hash_by => $_[2],
+			partitioning => 'coordinator');
+	});
 
 # The least work_mem has the large row sent ahead, as text.  *= compares bytes.
-for my $settings ('', 'SET work_mem = 64',
+for my $settings (
+	'', 'SET work_mem = 64',
 	q{SET work_mem = 64; SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Kolkata';
-	SET IntervalStyle = sql_standard; SET extra_float_digits = -3; SET client_encoding = LATIN1})
+	SET IntervalStyle = sql_standard; SET extra_float_digits = -3; SET client_encoding = LATIN1}
+  )
 {
 	for my $sender (sort keys %senders)
 	{
-		my $plan = plan_of($pass_on, fragment(exchange(hash => 2), 'TABLE {#2}', $columns),
+		my $plan = plan_of(
+			$pass_on,
+			fragment(exchange(hash => 2), 'TABLE {#2}', $columns),
 			$senders{$sender}->('TABLE samples', $columns, ['id']));
 		my $changed = join ', ', map {
-			"CASE WHEN NOT record_image_eq(ROW(s.$column{$_}), ROW(t.$column{$_})) THEN '$_' END" } @types;
+			"CASE WHEN NOT record_image_eq(ROW(s.$column{$_}), ROW(t.$column{$_})) THEN '$_' END"
+		} @types;
 
-		is(sql("$settings; SELECT count(*), string_agg(DISTINCT concat($changed), '') FROM samples s JOIN "
-			. run_plan($plan, $columns) . ' USING (id)'), '42|', "values from $sender are unchanged: " . $settings =~ s/\s+/ /gr);
+		is( sql("$settings; SELECT count(*), string_agg(DISTINCT concat($changed), '') FROM samples s JOIN "
+				  . run_plan($plan, $columns)
+				  . ' USING (id)'),
+			'42|',
+			"values from $sender are unchanged: " . $settings =~ s/\s+/ /gr);
 	}
 }
 
@@ -157,8 +178,12 @@ sub misplaced
 	my @key = map { "k$_" } 0 .. $#key_types;
 	my $key = join ', ', @key;
 	my $typed = join ', ', map { "$key[$_] $key_types[$_]" } 0 .. $#key;
-	my $plan = plan_of($pass_on,
-		fragment(join_of(scan('numbers'), exchange(bucket_shuffle => 2)), 'SELECT * FROM {numbers}, {#2}', "bucket int, $typed"),
+	my $plan = plan_of(
+		$pass_on,
+		fragment(
+			join_of(scan('numbers'), exchange(bucket_shuffle => 2)),
+			'SELECT * FROM {numbers}, {#2}',
+			"bucket int, $typed"),
 		$senders{'a node'}->($select, $typed, \@key));
 
 	return <<~"SQL";
@@ -180,39 +205,78 @@ my @hashable = split /\n/, sql(<<~"SQL");
 	END \$\$;
 	SELECT t FROM unnest(ARRAY['@{[ join "', '", @types ]}']) t WHERE t !~ 'mood|diary' AND pg_temp.is_hashable(t)
 	SQL
-is(sql(<<~"SQL"), '', 'every built-in type with a hash operator class is tried');
+is( sql(
+		<<~"SQL"), '', 'every built-in type with a hash operator class is tried');
 	SELECT opcintype::regtype FROM pg_opclass JOIN pg_am a ON a.oid = opcmethod JOIN pg_type t ON t.oid = opcintype
 	WHERE amname = 'hash' AND typtype <> 'p' AND opcintype <> ALL (ARRAY['@{[ join "', '", @hashable ]}']::regtype[])
 	SQL
-is(sql(join '', map { misplaced("SELECT $column{$_} FROM samples", $_) } @hashable),
-	'', 'each of ' . @hashable . ' types goes to its bucket');
-is(sql(misplaced('SELECT generate_series(id * 500, id * 500 + 499) FROM samples', 'int8')
-		. misplaced('SELECT nullif(i % 101, 0), nullif(i % 7, 0)::text FROM samples, generate_series(id * 50, id * 50 + 49) i', qw(int text))
-		. misplaced('SELECT ' . join(', ', @column{qw(date numeric bool pair int8)}) . ' FROM samples', qw(date numeric bool pair int8))),
-	'', 'so do many keys, and keys of several columns with NULLs');
+is( sql(join '',
+		map { misplaced("SELECT $column{$_} FROM samples", $_) } @hashable),
+	'',
+	'each of ' . @hashable . ' types goes to its bucket');
+is( sql(misplaced(
+			'SELECT generate_series(id * 500, id * 500 + 499) FROM samples',
+			'int8')
+		  . misplaced(
+			'SELECT nullif(i % 101, 0), nullif(i % 7, 0)::text FROM samples, generate_series(id * 50, id * 50 + 49) i',
+			qw(int text))
+		  . misplaced(
+			'SELECT '
+			  . join(', ', @column{qw(date numeric bool pair int8)})
+			  . ' FROM samples',
+			qw(date numeric bool pair int8))),
+	'',
+	'so do many keys, and keys of several columns with NULLs');
 
 # An enum's OIDs differ, yet equal values from the two servers must meet.
 for my $type (@labeled)
 {
-	my @sides = map { $senders{$_}->("SELECT $column{$type} FROM samples", "k $type", ['k']) } sort keys %senders;
-	my $plan = plan_of($pass_on,
-		fragment(join_of(exchange(hash => 2), exchange(hash => 3)), 'SELECT count(*) FROM {#2} JOIN {#3} USING (k)', 'n bigint'), @sides);
+	my @sides = map {
+		$senders{$_}->("SELECT $column{$type} FROM samples", "k $type", ['k'])
+	} sort keys %senders;
+	my $plan = plan_of(
+		$pass_on,
+		fragment(
+			join_of(exchange(hash => 2), exchange(hash => 3)),
+			'SELECT count(*) FROM {#2} JOIN {#3} USING (k)',
+			'n bigint'),
+		@sides);
 
-	is(sql('SELECT sum(n) FROM ' . run_plan($plan, 'n bigint')),
-		sql("SELECT count(*) FROM samples a JOIN samples b USING ($column{$type})"), "$type is hashed by label");
+	is( sql('SELECT sum(n) FROM ' . run_plan($plan, 'n bigint')),
+		sql("SELECT count(*) FROM samples a JOIN samples b USING ($column{$type})"
+		),
+		"$type is hashed by label");
 }
-fails_with($coordinator, misplaced("SELECT $column{mood} FROM samples", 'mood'), '0A000',
-	qr/fragment 2: column "k0" cannot be shuffled/, "an enum cannot find a table's buckets");
+fails_with(
+	$coordinator,
+	misplaced("SELECT $column{mood} FROM samples", 'mood'),
+	'0A000',
+	qr/fragment 2: column "k0" cannot be shuffled/,
+	"an enum cannot find a table's buckets");
 
 SKIP:
 {
-	skip 'no ICU', 1 unless sql(q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'}) > 0;
-	$_->safe_psql('postgres', q{CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false)})
-	  for $node, $coordinator;
-	is(sql('SELECT count(*) FROM ' . run_plan(plan_of($pass_on,
-		fragment(exchange(hash => 2), 'SELECT DISTINCT k FROM {#2}', 'k text'),
-		$senders{'a node'}->(q{SELECT chr(65 + id % 21 + id / 21 * 32) FROM samples}, 'k text COLLATE public.blind', ['k'])), 'k text')),
-		21, "a column's collation holds for hashing it and for its reader");
+	skip 'no ICU', 1
+	  unless sql(q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'})
+	  > 0;
+	$_->safe_psql('postgres',
+		q{CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false)}
+	) for $node, $coordinator;
+	is( sql('SELECT count(*) FROM '
+			  . run_plan(
+				plan_of(
+					$pass_on,
+					fragment(
+						exchange(hash => 2),
+						'SELECT DISTINCT k FROM {#2}',
+						'k text'),
+					$senders{'a node'}->(
+						q{SELECT chr(65 + id % 21 + id / 21 * 32) FROM samples},
+						'k text COLLATE public.blind',
+						['k'])),
+				'k text')),
+		21,
+		"a column's collation holds for hashing it and for its reader");
 }
 
 done_testing();

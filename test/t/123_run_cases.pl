@@ -15,68 +15,134 @@ sub sql { return $coordinator->safe_psql('postgres', $_[0]); }
 # The rows and the messages.
 sub output
 {
-	my (undef, $stdout, $stderr) = $coordinator->psql('postgres', "SET scheduler.trust_copies = off; $_[0]");
+	my (undef, $stdout, $stderr) =
+	  $coordinator->psql('postgres', "SET scheduler.trust_copies = off; $_[0]");
 	return "$stdout\n$stderr";
 }
 
-$_->safe_psql('postgres', join '', map { "CREATE TABLE orders_$_ (id bigint, note text);" } 0 .. 3) for @nodes;
+$_->safe_psql('postgres', join '',
+	map { "CREATE TABLE orders_$_ (id bigint, note text);" } 0 .. 3)
+  for @nodes;
 sql('CREATE TABLE orders (id bigint, note text) PARTITION BY HASH (id);'
-	. join('', map { "CREATE FOREIGN TABLE orders_$_ PARTITION OF orders FOR VALUES WITH (MODULUS 4, REMAINDER $_) SERVER n" . ($_ % 2 + 1) . ';' } 0 .. 3)
-	. q{INSERT INTO orders SELECT generate_series(1, 100); SELECT import_partitioned_table('orders')});
+	  . join(
+		'',
+		map {
+			"CREATE FOREIGN TABLE orders_$_ PARTITION OF orders FOR VALUES WITH (MODULUS 4, REMAINDER $_) SERVER n"
+			  . ($_ % 2 + 1) . ';'
+		} 0 .. 3)
+	  . q{INSERT INTO orders SELECT generate_series(1, 100); SELECT import_partitioned_table('orders')}
+);
 
 # Columns in another order
-$n1->safe_psql('postgres', q{CREATE TABLE a AS SELECT 1 qty, 100 price, 'x'::text "A, b";
+$n1->safe_psql(
+	'postgres', q{CREATE TABLE a AS SELECT 1 qty, 100 price, 'x'::text "A, b";
 	CREATE TABLE b AS SELECT 200 price, 'y'::text "A, b", 2 qty});
-$n2->safe_psql('postgres', q{CREATE TABLE a AS SELECT 'z'::text "A, b", 4 qty, true extra, 400 price});
+$n2->safe_psql('postgres',
+	q{CREATE TABLE a AS SELECT 'z'::text "A, b", 4 qty, true extra, 400 price});
 sql(q{SELECT add_relation('t', buckets => 1, replicas => 0), add_relation('u', buckets => 3, replicas => 0);
 	SELECT add_shard('t', 0, path, '{n1}', partition_name => path) FROM unnest('{a,b}'::text[]) path;
-	SELECT add_shard('u', 0, 'a', '{n1}'), add_shard('u', 1, 'b', '{n1}'), add_shard('u', 2, 'a', '{n2}')});
-is(sql(q{SELECT * FROM run('SELECT sum(qty) FROM {t}') r(q bigint)}), 3, "a bucket's shards are matched by name");
-is(sql(q{SELECT sum(qty), sum(price) FROM run('SELECT * FROM {u}') r(qty int, price int, note text)}),
-	'7|700', 'and so are all buckets, in the order of the first shard');
-is(sql(q{SELECT sum(q) FROM run('SELECT q FROM {u} v(q)') r(q int)}), 7, 'wherever the position counts');
-is(sql('SELECT sum(qty) FROM ' . run_plan(plan_of(fragment(exchange(gather => 1)),
-	fragment(scan('u'), 'TABLE {u}', 'qty int, price int, note text')), 'qty int, price int, note text')), 7, 'in a plan too');
+	SELECT add_shard('u', 0, 'a', '{n1}'), add_shard('u', 1, 'b', '{n1}'), add_shard('u', 2, 'a', '{n2}')}
+);
+is(sql(q{SELECT * FROM run('SELECT sum(qty) FROM {t}') r(q bigint)}),
+	3, "a bucket's shards are matched by name");
+is( sql(q{SELECT sum(qty), sum(price) FROM run('SELECT * FROM {u}') r(qty int, price int, note text)}
+	),
+	'7|700',
+	'and so are all buckets, in the order of the first shard');
+is(sql(q{SELECT sum(q) FROM run('SELECT q FROM {u} v(q)') r(q int)}),
+	7, 'wherever the position counts');
+is( sql('SELECT sum(qty) FROM '
+		  . run_plan(
+			plan_of(
+				fragment(exchange(gather => 1)),
+				fragment(
+					scan('u'), 'TABLE {u}', 'qty int, price int, note text')),
+			'qty int, price int, note text')),
+	7,
+	'in a plan too');
 
 # The caller's settings, and its uncommitted writes
 my $day = q{SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'ISO, DMY';
 	SELECT DISTINCT * FROM run($$SELECT date_trunc('day', timestamptz '2024-01-01 20:00+00'), '01/02/2024'::date FROM {orders}$$,
 		'{"caller_settings": %s}') r(a timestamptz, b date)};
-is(sql(sprintf $day, 'false'), '2024-01-01 09:00:00+09|2024-01-02', 'run works in UTC');
-is(sql(sprintf $day, 'true'), '2024-01-02 00:00:00+09|2024-02-01', 'unless asked for the settings of its caller');
+is( sql(sprintf $day, 'false'),
+	'2024-01-01 09:00:00+09|2024-01-02',
+	'run works in UTC');
+is( sql(sprintf $day, 'true'),
+	'2024-01-02 00:00:00+09|2024-02-01',
+	'unless asked for the settings of its caller');
 
-my $count = q{SELECT sum(n) FROM run('SELECT count(*) FROM {orders}', '{%s}') r(n bigint);};
+my $count =
+  q{SELECT sum(n) FROM run('SELECT count(*) FROM {orders}', '{%s}') r(n bigint);};
 my $all = sprintf $count, '';
-like(output("BEGIN; $_; $all"), qr/\A100\n.*WARNING:  this transaction's changes to foreign table "orders_\d" are not visible/, "a warning after $_")
-  for 'INSERT INTO orders VALUES (101)', 'DELETE FROM orders_1';
-like(output('BEGIN; TRUNCATE orders_1;' . sprintf $count, '"buckets": [0]'), qr/WARNING: .* "orders_1" are not visible/, 'a warning after TRUNCATE');
+like(
+	output("BEGIN; $_; $all"),
+	qr/\A100\n.*WARNING:  this transaction's changes to foreign table "orders_\d" are not visible/,
+	"a warning after $_"
+) for 'INSERT INTO orders VALUES (101)', 'DELETE FROM orders_1';
+like(
+	output('BEGIN; TRUNCATE orders_1;' . sprintf $count, '"buckets": [0]'),
+	qr/WARNING: .* "orders_1" are not visible/,
+	'a warning after TRUNCATE');
 is(output("BEGIN; $_; $all"), "100\n", "none after $_")
-  for 'CREATE TEMP TABLE own AS SELECT * FROM orders', 'SAVEPOINT s; DELETE FROM orders; ROLLBACK TO s';
+  for 'CREATE TEMP TABLE own AS SELECT * FROM orders',
+  'SAVEPOINT s; DELETE FROM orders; ROLLBACK TO s';
 
 # Copies that writes do not reach
-my $copy = q{BEGIN; INSERT INTO replicas SELECT relation_id, shard_id, node_id FROM shards, nodes
+my $copy =
+  q{BEGIN; INSERT INTO replicas SELECT relation_id, shard_id, node_id FROM shards, nodes
 	WHERE path ~ 'orders_[02]' AND name = 'n2';};
-like(output($copy . sprintf $count, '"exclude": ["n1"]'),
-	qr/WARNING:  shard [02] of relation "orders" was read from a copy on node "n2"/, 'reading a copy draws a warning');
-unlike(output($copy . sprintf $count, '"exclude": ["n1"], "trust_copies": true'), qr/WARNING/, 'unless copies are trusted');
-like(output("BEGIN; SELECT move_replica('orders', 0, 'n1', 'n2'); $all"),
-	qr/ERROR:  shard 0 of relation "orders" has no replica that gets its writes/, 'a replica that was only said to have moved');
+like(
+	output($copy . sprintf $count, '"exclude": ["n1"]'),
+	qr/WARNING:  shard [02] of relation "orders" was read from a copy on node "n2"/,
+	'reading a copy draws a warning');
+unlike(
+	output($copy . sprintf $count, '"exclude": ["n1"], "trust_copies": true'),
+	qr/WARNING/, 'unless copies are trusted');
+like(
+	output("BEGIN; SELECT move_replica('orders', 0, 'n1', 'n2'); $all"),
+	qr/ERROR:  shard 0 of relation "orders" has no replica that gets its writes/,
+	'a replica that was only said to have moved');
 
-like(output(q{BEGIN; UPDATE nodes SET role = 'coordinator' WHERE name = 'n1';} . sprintf $count, '"include_coordinator": false'),
-	qr/\A100\n\z/, 'the only replica is on a coordinator that is not included');
+like(
+	output(
+		q{BEGIN; UPDATE nodes SET role = 'coordinator' WHERE name = 'n1';}
+		  . sprintf $count,
+		'"include_coordinator": false'),
+	qr/\A100\n\z/,
+	'the only replica is on a coordinator that is not included');
 
 # Naming buckets
-is(sql(q{SELECT count(*) FROM orders WHERE tableoid::regclass::text = 'orders_' || bucket_of('orders', id::int)}),
-	100, 'bucket_of agrees with the partitions');
-is(sql(q{SELECT bucket_of('orders', '42') = bucket_of('orders', 42), bucket_of('orders', NULL)}), 't|0', 'for a literal and a NULL too');
-fails_with($coordinator, q{SELECT bucket_of('orders', 1, 2)}, '22023', qr/has 1 column, not 2/, 'too many values');
-fails_with($coordinator, q{SELECT bucket_of('u', 1)}, '55000', qr/hash key of relation "u" is not known/, 'an unknown key');
-fails_with($coordinator, sprintf($count, '"buckets": [4]'), '42704', qr/bucket 4/, 'a bucket that there is not');
+is( sql(q{SELECT count(*) FROM orders WHERE tableoid::regclass::text = 'orders_' || bucket_of('orders', id::int)}
+	),
+	100,
+	'bucket_of agrees with the partitions');
+is( sql(q{SELECT bucket_of('orders', '42') = bucket_of('orders', 42), bucket_of('orders', NULL)}
+	),
+	't|0',
+	'for a literal and a NULL too');
+fails_with(
+	$coordinator, q{SELECT bucket_of('orders', 1, 2)},
+	'22023',
+	qr/has 1 column, not 2/,
+	'too many values');
+fails_with(
+	$coordinator, q{SELECT bucket_of('u', 1)},
+	'55000',
+	qr/hash key of relation "u" is not known/,
+	'an unknown key');
+fails_with($coordinator, sprintf($count, '"buckets": [4]'),
+	'42704', qr/bucket 4/, 'a bucket that there is not');
 is(sql(sprintf $count, '"buckets": []'), '', 'no buckets, no rows');
-is(sql(sprintf $count, '"buckets": [3, 0, 3]'), sql('SELECT count(*) FROM (TABLE orders_0 UNION ALL TABLE orders_3) o'), 'each named bucket runs once');
+is( sql(sprintf $count, '"buckets": [3, 0, 3]'),
+	sql('SELECT count(*) FROM (TABLE orders_0 UNION ALL TABLE orders_3) o'),
+	'each named bucket runs once');
 my $id = sql('SELECT min(id) FROM orders_2');
 $n2->stop;
-is(output(qq{SELECT * FROM run('SELECT id FROM {orders} WHERE id = $id',
-	jsonb_build_object('buckets', ARRAY[bucket_of('orders', $id)])) r(id bigint)}), "$id\n", 'a lookup needs only its own node');
+is( output(
+		qq{SELECT * FROM run('SELECT id FROM {orders} WHERE id = $id',
+	jsonb_build_object('buckets', ARRAY[bucket_of('orders', $id)])) r(id bigint)}),
+	"$id\n",
+	'a lookup needs only its own node');
 
 done_testing();
