@@ -1,4 +1,4 @@
-# The tour that scripts/demo gives, on the example cluster and plan.
+# The tour that "scripts/demo --plan" gives, on the example cluster and plan.
 use strict;
 use warnings FATAL => 'all';
 
