@@ -101,14 +101,22 @@ like(
 
 old(q{CREATE VIEW my_work AS SELECT path, "offset" FROM take('B', 9)});
 my $contents = $server->safe_psql('fresh', contents_sql());
-old('ALTER EXTENSION scheduler UPDATE');
+old('CREATE VIEW my_ranks AS SELECT ordinality FROM failure_impact() WITH ORDINALITY'
+);
+is_deeply(
+	[
+		($server->psql('old', 'ALTER EXTENSION scheduler UPDATE'))[2] =~
+		  /(?:WARNING|ERROR): .*?(my_\w+|$)/mg
+	],
+	['my_ranks'],
+	'the update names the views that would not survive a dump');
 is(old(contents_sql()), $contents,
 	'the rows and schedules are those of a fresh install');
 is( old(q{SELECT submit_items('{job}', options => '{"exclude": ["A", "C"]}') \gset
 	SELECT path FROM my_work}),
 	'job',
 	'a view over take still works');
-old('DROP VIEW my_work');
+old('DROP VIEW my_work, my_ranks');
 
 # New functions get the grants of their siblings.
 $server->safe_psql('fresh', <<'SQL');
