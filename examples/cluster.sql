@@ -15,8 +15,8 @@ FROM generate_series(1, 3) i;
 CREATE TABLE customers AS
 SELECT i AS customer_id, ('{east,north,west}'::text[])[i % 3 + 1] AS region FROM generate_series(1, 3000) i;
 CREATE TABLE orders AS
-SELECT i AS order_id, i % 3000 + 1 AS customer_id, i % 100 AS total FROM generate_series(1, 90000) i;
+SELECT i AS order_id, i % 3000 + 1 AS customer_id, i % 90 AS total FROM generate_series(1, 90000) i;
 SELECT scheduler.shard_table('customers', 'customer_id', 6), scheduler.shard_table('orders', 'order_id', 6);
 
--- From the next session on, queries on them run on the nodes.
+-- From now on, queries on them run on the nodes.
 SELECT scheduler.enable_distribution();

@@ -39,6 +39,9 @@ each_policy refused '100,000 simulated queries at once on 10,000 nodes' \
 each_policy allowed 'a simulation on 10,000 nodes' "workload(fan(1, scan('t'), 'hash'))" 'simulate_queries(json)'
 allowed 'rebalance_plan on 10,000 nodes' 'rebalance_plan()'
 allowed 'failure_impact on 10,000 nodes' 'failure_impact()'
+sql 'TRUNCATE replicas; INSERT INTO replicas SELECT DISTINCT relation_id, shard_id,
+	abs(hashint8(shard_id * 3 + copy)) % 10000 FROM shards, generate_series(1, 3) copy'
+allowed 'the same with replicas scattered at random' 'failure_impact()'
 
 sql "CALL many_nodes(100); CALL many_shards('t', 100000, 3); CALL many_shards('wide', 1000, 100)"
 each_policy allowed '1,000,000 operators' 'plan_of(copies(999999, leaf()))'

@@ -16,7 +16,10 @@ my $END_MARK = "-- answered\n";
 sub start
 {
 	my ($class, $name, $server, $job) = @_;
-	my $self = bless { name => $name, file => PostgreSQL::Test::Utils::tempdir() . '/report' }, $class;
+	my $self = bless {
+		name => $name,
+		file => PostgreSQL::Test::Utils::tempdir() . '/report'
+	}, $class;
 
 	append_to_file($self->{file}, '');
 	$self->{pid} = fork // die "fork: $!";
@@ -35,7 +38,10 @@ sub work
 
 	local $ENV{PGAPPNAME} = "soak $self->{name}";
 	local $SIG{ALRM} = sub { die "no answer to: $self->{sql}\n" };
-	open3($self->{in}, $self->{out}, undef, qw(psql -XAtq -v VERBOSITY=verbose -d), $server->connstr('postgres'));
+	open3(
+		$self->{in}, $self->{out}, undef,
+		qw(psql -XAtq -v VERBOSITY=verbose -d),
+		$server->connstr('postgres'));
 	$self->ask('SET client_min_messages = error');
 	while (!-e "$self->{file}.stop" && getppid == $parent)
 	{
@@ -55,7 +61,9 @@ sub ask
 	$self->{sql} = $sql;
 	alarm $PostgreSQL::Test::Utils::timeout_default;
 	$self->{in}->print("$sql;\n\\echo $END_MARK");
-	while ((my $line = $self->{out}->getline // die "session lost in: $sql\n") ne $END_MARK)
+	while (
+		(my $line = $self->{out}->getline // die "session lost in: $sql\n") ne
+		$END_MARK)
 	{
 		$answer .= $line;
 	}
@@ -70,7 +78,8 @@ sub expect
 	my ($self, $sql, $expected) = @_;
 	my $answer = $self->ask($sql);
 
-	$self->complain("$sql\ngave: $answer\nnot:  $expected") if $answer ne $expected;
+	$self->complain("$sql\ngave: $answer\nnot:  $expected")
+	  if $answer ne $expected;
 	return $answer eq $expected;
 }
 
@@ -99,7 +108,8 @@ sub stop
 
 	append_to_file("$self->{file}.stop", '');
 	waitpid $self->{pid}, 0;
-	return (-e "$self->{file}.done" ? slurp_file("$self->{file}.done") : 0, slurp_file($self->{file}));
+	return (-e "$self->{file}.done" ? slurp_file("$self->{file}.done") : 0,
+		slurp_file($self->{file}));
 }
 
 1;

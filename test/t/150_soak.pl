@@ -16,7 +16,8 @@ my $seconds = $ENV{SCHEDULER_SOAK_SECONDS}
   or plan skip_all => 'scripts/soak runs this test';
 srand 1;
 
-my @primaries = map { start_node("n$_", "max_connections = 60\nautovacuum = on") } 1 .. 3;
+my @primaries =
+  map { start_node("n$_", "max_connections = 60\nautovacuum = on") } 1 .. 3;
 my @standbys = map { start_standby("s$_", $primaries[ $_ - 1 ]) } 1 .. 3;
 my @nodes = (@primaries, @standbys);
 my $pooler = Pooler->start($primaries[0], 'transaction', 30);
@@ -56,9 +57,11 @@ SQL
 my %invariants = (
 	$join => $joined,
 	'SELECT count(*), sum(balance) FROM accounts' => '600|0',
-	'SELECT count(*) FROM (SELECT FROM accounts GROUP BY customer HAVING sum(balance) <> 0) s' => 0,
+	'SELECT count(*) FROM (SELECT FROM accounts GROUP BY customer HAVING sum(balance) <> 0) s'
+	  => 0,
 	'SELECT count(*) - count(DISTINCT id) FROM events' => 0,
-	'SELECT count(*) FROM acknowledged a WHERE NOT EXISTS (SELECT FROM events e WHERE e.id = a.id)' => 0);
+	'SELECT count(*) FROM acknowledged a WHERE NOT EXISTS (SELECT FROM events e WHERE e.id = a.id)'
+	  => 0);
 my @reads = sort keys %invariants;
 
 sub read_rows
@@ -66,14 +69,17 @@ sub read_rows
 	my ($client, $round) = @_;
 	my $read = $reads[ $round % @reads ];
 
-	return $client->expect("SET scheduler.distribute = strict; $read", $invariants{$read});
+	return $client->expect("SET scheduler.distribute = strict; $read",
+		$invariants{$read});
 }
 
 sub write_rows
 {
 	my ($client, $round) = @_;
 
-	$client->attempt("UPDATE accounts SET balance = balance + side * $round WHERE customer = $round % 300 + 1");
+	$client->attempt(
+		"UPDATE accounts SET balance = balance + side * $round WHERE customer = $round % 300 + 1"
+	);
 	return $client->attempt("INSERT INTO events VALUES ($round)")
 	  && $client->expect("INSERT INTO acknowledged VALUES ($round)", '');
 }
@@ -82,12 +88,16 @@ sub write_rows
 sub run_jobs
 {
 	my ($client) = @_;
-	my $id = $client->ask("SELECT submit_items(array_agg(i::text)) FROM generate_series(1, 20) i");
+	my $id = $client->ask(
+		"SELECT submit_items(array_agg(i::text)) FROM generate_series(1, 20) i"
+	);
 	my @finished;
 
-	while ($client->ask("SELECT wait_query('$id', '0')") =~ /^(?:starting|running)$/)
+	while ($client->ask("SELECT wait_query('$id', '0')") =~
+		/^(?:starting|running)$/)
 	{
-		push @finished, split /\n/, $client->ask(q{
+		push @finished, split /\n/, $client->ask(
+			q{
 			WITH reported AS MATERIALIZED (
 				SELECT path, outcome, report_lease(lease_id, outcome) AS counted
 				FROM nodes, take(name, 5),
@@ -107,7 +117,9 @@ sub move_buckets
 	sleep 1;
 	$client->attempt('CALL rebalance()') if $round % 5 == 0;
 	$client->attempt('SELECT clean_up_shards()');
-	return $client->attempt("SELECT move_bucket('$relation', $round % 6, 'n@{[ 1 + int rand 3 ]}')");
+	return $client->attempt(
+		"SELECT move_bucket('$relation', $round % 6, 'n@{[ 1 + int rand 3 ]}')"
+	);
 }
 
 sub freeze_for
@@ -115,7 +127,8 @@ sub freeze_for
 	my ($node, $time) = @_;
 	my @pids = (
 		slurp_file($node->data_dir . '/postmaster.pid') =~ /^(\d+)/,
-		split /\n/, $node->safe_psql('postgres', 'SELECT pid FROM pg_stat_activity'));
+		split /\n/,
+		$node->safe_psql('postgres', 'SELECT pid FROM pg_stat_activity'));
 
 	kill 'STOP', @pids;
 	sleep $time;
@@ -125,10 +138,14 @@ sub freeze_for
 
 sub await_recovery
 {
-	$_->poll_query_until('postgres', "SELECT count(*) = 1 FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming'")
-	  || die 'no standby' for @primaries;
+	$_->poll_query_until('postgres',
+		"SELECT count(*) = 1 FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming'"
+	  )
+	  || die 'no standby'
+	  for @primaries;
 	$primaries[$_]->wait_for_catchup($standbys[$_]) for 0 .. 2;
-	$primaries[0]->poll_query_until('postgres', 'SELECT true') or die 'no primary';
+	$primaries[0]->poll_query_until('postgres', 'SELECT true')
+	  or die 'no primary';
 	sleep 1 until run_log([ qw(psql -Xc), 'SELECT', $pooler->connstr ]);
 	return;
 }
@@ -136,15 +153,23 @@ sub await_recovery
 # What the clients' sessions and the service hold, and what they hold on the nodes.
 sub measure
 {
-	my @pids = split /\n/, sql(q{
-		SELECT pid FROM pg_stat_activity WHERE application_name LIKE 'soak %' OR backend_type LIKE 'scheduler%'});
+	my @pids = split /\n/, sql(
+		q{
+		SELECT pid FROM pg_stat_activity WHERE application_name LIKE 'soak %' OR backend_type LIKE 'scheduler%'}
+	);
 	my @descriptors = map { glob "/proc/$_/fd/*" } @pids;
-	my $connections = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'";
+	my $connections =
+	  "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'";
 
 	return {
-		'memory in MB' => sum0(map { slurp_file("/proc/$_/status") =~ /RssAnon:\s*(\d+)/ } @pids) >> 10,
-		'descriptors' => scalar(grep { (readlink // '') !~ m{/(?:base|global)/\d} } @descriptors),
-		'connections' => sum0(map { $_->safe_psql('postgres', $connections) } @nodes),
+		'memory in MB' => sum0(
+			map { slurp_file("/proc/$_/status") =~ /RssAnon:\s*(\d+)/ } @pids
+		) >> 10,
+		'descriptors' => scalar(
+			grep { (readlink($_) // '') !~ m{/(?:base|global)/\d} }
+			  @descriptors),
+		'connections' =>
+		  sum0(map { $_->safe_psql('postgres', $connections) } @nodes),
 		'temporary files' => sql('SELECT count(*) FROM pg_ls_tmpdir()')
 	};
 }
@@ -161,7 +186,8 @@ my @faults = (
 	sub { $_[0]->restart });
 
 await_recovery();
-my %clients = map { $_ => SoakClient->start($_, $coordinator, $jobs{$_}) } keys %jobs;
+my %clients =
+  map { $_ => SoakClient->start($_, $coordinator, $jobs{$_}) } keys %jobs;
 my ($end, @samples) = (time + $seconds);
 while (time < $end || @samples < 6)
 {
@@ -178,14 +204,17 @@ for my $name (sort keys %clients)
 
 	diag "$name: $done rounds done";
 	cmp_ok($done, '>', 0, "$name got work done");
-	is(substr($complaints, 0, 4000), '', "$name saw no wrong answer, failed read or hang");
+	is(substr($complaints, 0, 4000),
+		'', "$name saw no wrong answer, failed read or hang");
 }
 
 is(sql($_), $invariants{$_}, "at the end: $_") for @reads;
 sql('SELECT clean_up_shards()');
 is(sql('SELECT * FROM check_shards()'), '', 'the shards are in order');
-unlike(slurp_file($_->logfile), qr/terminated by signal|TRAP:|PANIC:/, $_->name . ' did not crash')
-  for $coordinator, @nodes;
+unlike(
+	slurp_file($_->logfile),
+	qr/terminated by signal|TRAP:|PANIC:/,
+	$_->name . ' did not crash') for $coordinator, @nodes;
 
 for my $name (sort keys %{ $samples[0] })
 {

@@ -1,6 +1,6 @@
 /*
  * explain.c
- *	  explain(), and the wording that its formats share.
+ *	  explain(), which describes a schedule in one of several formats.
  */
 #include "postgres.h"
 
@@ -9,8 +9,6 @@
 #include "api/call.h"
 #include "api/explain/explain.h"
 #include "schedule/pipeline.h"
-
-#define MAX_NAMES_LISTED 12
 
 PG_FUNCTION_INFO_V1(scheduler_explain);
 
@@ -46,37 +44,4 @@ scheduler_explain(PG_FUNCTION_ARGS)
 
 	/* Clients end the last line themselves. */
 	PG_RETURN_TEXT_P(cstring_to_text_with_len(out.data, out.len - 1));
-}
-
-char *
-Counted(int64 count, const char *noun)
-{
-	return psprintf("%lld %s%s", (long long) count, noun,
-					count == 1 ? "" : "s");
-}
-
-char *
-PrettySize(int64 bytes)
-{
-	return TextDatumGetCString(
-		DirectFunctionCall1(pg_size_pretty, Int64GetDatum(bytes)));
-}
-
-char *
-CountedSplits(int64 splits, int64 bytes)
-{
-	return bytes > 0
-			   ? psprintf("%s, %s", Counted(splits, "split"), PrettySize(bytes))
-			   : Counted(splits, "split");
-}
-
-void
-AppendNodeNames(StringInfo out, const Topology *topology,
-				const NodeIndex *nodes, int count)
-{
-	for (int i = 0; i < Min(count, MAX_NAMES_LISTED); i++)
-		appendStringInfo(out, "%s%s", i > 0 ? ", " : "",
-						 topology->nodes[nodes[i]].name);
-	if (count > MAX_NAMES_LISTED)
-		appendStringInfo(out, " and %d more", count - MAX_NAMES_LISTED);
 }
