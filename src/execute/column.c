@@ -3,8 +3,8 @@
  *	  The columns of a plan, and the form in which their values travel.
  *
  * Values travel in binary arrays, which name their element type by OID and do
- * not nest.  So only built-in scalars travel as themselves, and the rest as
- *text.
+ * not nest.  So only built-in scalars travel as themselves, and the others
+ * travel as text.
  */
 #include "postgres.h"
 
@@ -75,6 +75,25 @@ AllocateColumns(int count)
 	return columns;
 }
 
+/* As with regtype, digits are an OID, which needs no right to a schema. */
+static Oid
+LookUpType(const char *name, int32 *typmod)
+{
+	Oid type;
+
+	if (name[0] == '\0' || name[strspn(name, "0123456789")] != '\0')
+	{
+		typenameTypeIdAndMod(NULL, typeStringToTypeName(name), &type, typmod);
+		return type;
+	}
+	type = DatumGetObjectId(DirectFunctionCall1(oidin, CStringGetDatum(name)));
+	if (!get_typisdefined(type))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("type with OID %u does not exist", type));
+	*typmod = -1;
+	return type;
+}
+
 Columns *
 ResolveColumns(const PlanColumn *columns, int count)
 {
@@ -83,11 +102,9 @@ ResolveColumns(const PlanColumn *columns, int count)
 	for (int i = 0; i < count; i++)
 	{
 		Column *column = &resolved->items[i];
-		Oid		type;
 		int32	typmod;
+		Oid		type = LookUpType(columns[i].type, &typmod);
 
-		typenameTypeIdAndMod(NULL, typeStringToTypeName(columns[i].type), &type,
-							 &typmod);
 		*column = MakeColumn(columns[i].name, type, typmod);
 		if (columns[i].collation == NULL)
 			continue;

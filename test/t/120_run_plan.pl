@@ -326,6 +326,16 @@ refused(
 	'an unknown type',
 	sending(gather => $one, 'a nothing'),
 	'42704', qr/fragment 2: type "nothing" does not exist/);
+agrees(
+	'a type may be given by its OID',
+	'SELECT id FROM orders',
+	plan_of(
+		$pass_on, fragment(scan('orders'), 'SELECT id FROM {orders}', 'id 20')),
+	'id bigint');
+refused(
+	'an unknown OID',
+	sending(gather => $one, 'a 1'),
+	'42704', qr/fragment 2: type with OID 1 does not exist/);
 refused(
 	'a pseudo-type',
 	sending(gather => $one, 'a record'),
