@@ -65,12 +65,25 @@ SQL
 is_deeply([ grep { !/^_/ && $manual !~ /(?:`|^\#.*\b|^)$_\b/m } @names ],
 	[], 'each function, table and view is documented');
 
+# A link's target is a file, a heading of the page, or a heading of another.
+sub leads_somewhere
+{
+	my ($page, $link) = @_;
+	my ($file, $anchor) = split /\#/, $link;
+	my $target = $file ? dirname($page) . "/$file" : $page;
+
+	return -e $target if !-e $target || !defined $anchor;
+	return
+	  grep { lc(s/[^\w -]//gr =~ tr/ /-/r) eq $anchor }
+	  slurp_file($target) =~ /^\#+[ ](.*)/mg;
+}
+
 my @broken;
-for my $page (@pages)
+for my $page (@pages, 'CHANGELOG.md')
 {
 	push @broken, map { "$page: $_" }
-	  grep { !-e dirname($page) . "/$_" }
-	  slurp_file($page) =~ /\]\((?!http)([^)\#]+)/g;
+	  grep { !leads_somewhere($page, $_) }
+	  slurp_file($page) =~ /\]\((?!http)([^)]+)/g;
 }
 is_deeply(\@broken, [], 'links lead somewhere');
 

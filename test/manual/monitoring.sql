@@ -1,0 +1,1 @@
+\ir two_nodes.sql
