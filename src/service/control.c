@@ -55,7 +55,7 @@ InitBells(void *memory)
 	pg_atomic_init_u64(memory, 0);
 }
 
-static void
+void
 FindControl(void)
 {
 	if (control != NULL)

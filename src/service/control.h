@@ -22,6 +22,7 @@ BellOfChannel(dsm_segment *segment)
 }
 
 /* For backends. */
+extern void FindControl(void);
 extern bool ServiceIsRunning(void);
 extern bool IntroduceChannel(dsm_segment *segment, shm_mq *commands);
 extern void RingBell(dsm_segment *segment);

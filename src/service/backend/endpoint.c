@@ -54,12 +54,17 @@ CloseChannel(void)
 static void
 OpenChannel(void)
 {
-	dsm_segment	 *segment = dsm_create(CHANNEL_SIZE, 0);
-	Channel		 *channel = dsm_segment_address(segment);
+	dsm_segment	 *segment;
+	Channel		 *channel;
 	shm_mq		 *commands;
 	shm_mq		 *replies;
 	MemoryContext caller;
 
+	/* An exit detaches the newest segment first, and Leave() needs the bells.
+	 */
+	FindControl();
+	segment = dsm_create(CHANNEL_SIZE, 0);
+	channel = dsm_segment_address(segment);
 	channel->database = MyDatabaseId;
 	channel->version = 0;
 	pg_atomic_init_u32(&channel->knocks, 0);
