@@ -8,11 +8,15 @@ AS 'MODULE_PATHNAME', 'scheduler_load_shards' LANGUAGE c;
 CREATE FUNCTION scheduler._fill_shards(parent regclass, query text, source regclass) RETURNS bigint
 AS 'MODULE_PATHNAME', 'scheduler_fill_shards' LANGUAGE c STRICT;
 
+CREATE FUNCTION scheduler._inherit_statistics(parent regclass, source regclass) RETURNS void
+AS 'MODULE_PATHNAME', 'scheduler_inherit_statistics' LANGUAGE c STRICT;
+
 CREATE FUNCTION scheduler._gather_shards(servers text[], statements text[], target regclass, source regclass) RETURNS void
 AS 'MODULE_PATHNAME', 'scheduler_gather_shards' LANGUAGE c STRICT;
 
 COMMENT ON FUNCTION scheduler.load_shards IS 'appends a query''s rows to a sharded table, by COPY to all nodes at once, and returns their number';
 COMMENT ON FUNCTION scheduler._fill_shards IS 'internal: load_shards for shards that are not yet committed';
+COMMENT ON FUNCTION scheduler._inherit_statistics IS 'internal: gives a partitioned table the statistics of the table that it replaces';
 COMMENT ON FUNCTION scheduler._gather_shards IS 'internal: stores in a table what COPY commands on nodes send';
 
 CREATE FUNCTION scheduler._sharded_relation(source regclass) RETURNS scheduler.relations
@@ -139,12 +143,20 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	  AND NOT (confrelid = source AND (key.attnum, key.attnum) IN (SELECT * FROM unnest(conkey, confkey)))
 $$;
 
-CREATE FUNCTION scheduler._table_obstacles(source regclass) RETURNS SETOF text
+CREATE FUNCTION scheduler._table_obstacles(source regclass, parts scheduler._part[]) RETURNS SETOF text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT format('It is %s.', CASE relpersistence WHEN 'u' THEN 'unlogged' ELSE 'temporary' END)
 	FROM pg_class WHERE oid = source AND relpersistence <> 'p'
 	UNION ALL
 	SELECT 'A subscription writes to it.' FROM pg_subscription_rel WHERE srrelid = source
+	UNION ALL
+	-- One that names the table depends on it, but one of a schema or of all tables does not.
+	SELECT format('Publication %I would miss its changes.', pubname) FROM pg_publication p
+	WHERE puballtables OR EXISTS (SELECT FROM pg_publication_namespace JOIN pg_class c ON c.relnamespace = pnnspid
+								  WHERE pnpubid = p.oid AND c.oid = source)
+	UNION ALL
+	SELECT format('View %s reads ONLY it, and would find no rows.', name) FROM unnest(parts)
+	WHERE kind = 'view' AND definition ~ ('\mONLY ' || regexp_replace(source::text, '\W', '\\\&', 'g') || '(?![\w$"])')
 	UNION ALL
 	SELECT format('Constraint %I is NO INHERIT.', conname) FROM pg_constraint
 	WHERE conrelid = source AND contype IN ('c', 'n') AND connoinherit
@@ -189,10 +201,10 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	chosen text := (SELECT relname FROM pg_class WHERE oid = source);
 BEGIN
-	IF EXISTS (SELECT FROM scheduler.relations WHERE name = chosen AND source_table IS NOT NULL) THEN
+	IF EXISTS (SELECT FROM scheduler.relations WHERE name = chosen AND source_table <> source) THEN
 		chosen := array_to_string(parse_ident(source::text), '.');
 	END IF;
-	IF EXISTS (SELECT FROM scheduler.relations WHERE name = chosen) THEN
+	IF EXISTS (SELECT FROM scheduler.relations WHERE name = chosen AND source_table IS DISTINCT FROM source) THEN
 		RAISE duplicate_table USING
 			MESSAGE = format('relation "%s" already exists in the scheduler''s catalog', chosen),
 			HINT = 'Rename or delete its row in scheduler.relations.';
@@ -237,7 +249,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION scheduler._free_relation_name IS 'internal: a name for the relation of a table that is to be sharded';
+COMMENT ON FUNCTION scheduler._free_relation_name IS 'internal: a name for the relation of a table that shard_table makes';
 COMMENT ON FUNCTION scheduler._add_partitions IS 'internal: gives a table a foreign partition on each of some servers';
 COMMENT ON FUNCTION scheduler._build_shards IS 'internal: creates and fills a table''s shards, and returns the number of rows';
 
@@ -273,7 +285,7 @@ BEGIN
 					ELSE scheduler._follow_buckets(colocate_with, buckets) END;
 	parts := scheduler._local_parts(source);
 	PERFORM scheduler._refuse(action, ARRAY(
-		SELECT scheduler._replacing_obstacles(source, parts) UNION ALL SELECT scheduler._table_obstacles(source)
+		SELECT scheduler._replacing_obstacles(source, parts) UNION ALL SELECT scheduler._table_obstacles(source, parts)
 		UNION ALL SELECT scheduler._key_obstacles(source, key_column) UNION ALL SELECT scheduler._node_obstacles(source, servers)));
 
 	parent := scheduler._begin_replacing(source, format('PARTITION BY HASH (%I)', key_column.attname));
@@ -284,6 +296,8 @@ BEGIN
 	mark := scheduler._new_mark();
 	PERFORM scheduler._add_partitions(parent, servers, mark);
 	row_count := scheduler._build_shards(parent, source, parts, mark);
+	EXECUTE format('ANALYZE %s', source);
+	PERFORM scheduler._inherit_statistics(parent, source);
 	PERFORM scheduler._finish_replacing(source, parent, parts);
 
 	id := scheduler.import_partitioned_table(parent, relation_name);
@@ -355,6 +369,7 @@ BEGIN
 	PERFORM scheduler._finish_replacing(source, successor, parts);
 	EXECUTE scheduler._add_parts(successor::text, parts, '{index}');
 	EXECUTE scheduler._add_parts(successor::text, shard_parts, scheduler._shard_kinds() || 'table setting'::text);
+	EXECUTE format('ANALYZE %s', successor);
 
 	FOR lost IN SELECT name FROM unnest(shard_parts) WHERE kind = 'foreign key' LOOP
 		RAISE WARNING 'foreign key "%" of the shards was not carried over', lost;

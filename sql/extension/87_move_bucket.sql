@@ -75,7 +75,7 @@ END
 $$;
 
 -- Returns the statements that must wait until the bucket's other shards are there.
-CREATE FUNCTION scheduler._copy_to(shard scheduler._leaf, target text, companions text[], mark text) RETURNS text
+CREATE FUNCTION scheduler._copy_to(shard scheduler._leaf, target text, companions scheduler._leaf[], mark text) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	parts scheduler._part[];
@@ -86,7 +86,12 @@ BEGIN
 	parts := scheduler._remote_parts(shard.server, shard.path);
 	PERFORM scheduler._refuse(format('move shard %s from server "%s"', shard.path, shard.server), ARRAY(
 		SELECT format('It is needed by %s.', CASE kind WHEN 'view' THEN 'view ' || name ELSE definition END)
-		FROM unnest(parts) WHERE kind = 'view' OR kind = 'dependent' AND (name = ANY (companions)) IS NOT TRUE));
+		FROM unnest(parts) WHERE kind = 'view' OR kind = 'dependent' AND (name IN (SELECT path FROM unnest(companions))) IS NOT TRUE
+		UNION ALL
+		SELECT format('Foreign table %s would go on using the old copy.', ftrelid::regclass)
+		FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
+		WHERE CASE WHEN srvname = shard.server AND ftrelid NOT IN (SELECT leaf FROM unnest(companions))
+				   THEN (scheduler._foreign_table(ftrelid)).path = shard.path END));
 	IF NOT EXISTS (SELECT FROM unnest(parts) WHERE name = bucket_check.name) THEN
 		parts := parts || bucket_check;
 	END IF;
@@ -94,7 +99,7 @@ BEGIN
 	PERFORM scheduler._on_node(target, scheduler._create_table(shard.path, parts) || ';'
 									   || scheduler._add_parts(shard.path, parts, '{default, "column setting", "table setting"}'));
 	PERFORM scheduler._copy_shard(shard.server, target, format('%s (%s)', shard.path, scheduler._column_list(parts)), shard.leaf);
-	PERFORM scheduler._on_node(target, scheduler._add_parts(shard.path, parts, scheduler._shard_kinds()));
+	PERFORM scheduler._on_node(target, scheduler._add_parts(shard.path, parts, scheduler._shard_kinds()) || 'ANALYZE ' || shard.path);
 	RETURN scheduler._add_parts(shard.path, parts, '{"foreign key", statement}') || scheduler._marking(shard.path, mark);
 END
 $$;
@@ -132,7 +137,7 @@ BEGIN
 
 	-- Writers wait from here until the caller commits.  Readers go on.
 	PERFORM scheduler._lock_tables(ARRAY(SELECT leaf FROM unnest(shards)), 'ExclusiveLock');
-	PERFORM scheduler._on_node(target.server, string_agg(scheduler._copy_to(s, target.server, ARRAY(SELECT path FROM unnest(shards)), mark), ';'))
+	PERFORM scheduler._on_node(target.server, string_agg(scheduler._copy_to(s, target.server, shards, mark), ';'))
 	FROM unnest(shards) s;
 	PERFORM scheduler._commit_nodes();
 

@@ -161,7 +161,10 @@ BEGIN
 			FROM scheduler._bucketing(ARRAY(SELECT scheduler._leaves(altered.source_table))) b
 			WHERE relation_id = altered.relation_id AND relations.hash_key <> b.hash_key COLLATE "default";
 		END IF;
-		IF altered.behind = 'shards' THEN
+		-- Or else {orders} would go on meaning a table that was once called so.
+		IF altered.behind = 'name' AND scheduler._made_by_shard_table(altered.relation_id) THEN
+			UPDATE scheduler.relations SET name = scheduler._free_relation_name(source_table) WHERE relation_id = altered.relation_id;
+		ELSIF altered.behind = 'shards' THEN
 			RAISE WARNING USING
 				MESSAGE = format('%s does not reach the shards of table "%s"', TG_TAG, altered.source_table),
 				HINT = format('Use run_on_shards with {%s}. check_shards lists what differs.', altered.name);
@@ -199,8 +202,8 @@ CREATE EVENT TRIGGER scheduler_altered_tables ON ddl_command_end WHEN TAG IN ('A
 CREATE EVENT TRIGGER scheduler_dropped_tables ON sql_drop EXECUTE FUNCTION scheduler._watch_dropped_tables();
 ALTER EVENT TRIGGER scheduler_dropped_tables ENABLE ALWAYS;
 
-COMMENT ON FUNCTION scheduler._left_behind IS 'internal: what a command on a sharded table leaves out of step: shards, catalog or null';
-COMMENT ON FUNCTION scheduler._watch_altered_tables IS 'internal: warns of such commands, and follows a renamed key';
+COMMENT ON FUNCTION scheduler._left_behind IS 'internal: what a command on a sharded table leaves out of step: shards, catalog, name or null';
+COMMENT ON FUNCTION scheduler._watch_altered_tables IS 'internal: warns of such commands, and follows a renamed table or key';
 COMMENT ON FUNCTION scheduler._watch_dropped_tables IS 'internal: deletes the relation of a dropped table that shard_table made';
 COMMENT ON EVENT TRIGGER scheduler_altered_tables IS 'warns when a command does not reach a table''s shards';
 COMMENT ON EVENT TRIGGER scheduler_dropped_tables IS 'deletes the relation of a dropped table that shard_table made';

@@ -28,6 +28,7 @@
 #include "shards/ddl.h"
 #include "shards/load.h"
 #include "shards/progress.h"
+#include "shards/statistics.h"
 #include "shards/switch.h"
 #include "shards/transactions.h"
 
@@ -40,6 +41,7 @@
 
 PG_FUNCTION_INFO_V1(scheduler_load_shards);
 PG_FUNCTION_INFO_V1(scheduler_fill_shards);
+PG_FUNCTION_INFO_V1(scheduler_inherit_statistics);
 PG_FUNCTION_INFO_V1(scheduler_check_administrator);
 PG_FUNCTION_INFO_V1(scheduler_on_nodes);
 PG_FUNCTION_INFO_V1(scheduler_on_nodes_with_caller);
@@ -143,23 +145,15 @@ scheduler_fill_shards(PG_FUNCTION_ARGS)
 		FillShards(PG_GETARG_OID(0), STRING_ARGUMENT(1), ConnectionOptions()));
 }
 
-/* A query's first value, or another command's tag */
-static char *
-AwaitAnswer(Loan *loan)
+/* _inherit_statistics(parent, source) */
+Datum
+scheduler_inherit_statistics(PG_FUNCTION_ARGS)
 {
-	const PGresult *result = AwaitCommand(loan);
-	ExecStatusType	status = PQresultStatus(result);
-
-	if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot copy between a shard and the client"),
-				errhint("Use load_shards, or COPY on the sharded table."));
-	if (status != PGRES_TUPLES_OK)
-		return pstrdup(PQcmdStatus(unconstify(PGresult *, result)));
-	if (PQntuples(result) == 0 || PQnfields(result) == 0 ||
-		PQgetisnull(result, 0, 0))
-		return NULL;
-	return pstrdup(PQgetvalue(result, 0, 0));
+	PreventCommandIfReadOnly("shard_table()");
+	CheckOwner(PG_GETARG_OID(0));
+	CheckOwner(PG_GETARG_OID(1));
+	InheritStatistics(PG_GETARG_OID(0), PG_GETARG_OID(1));
+	PG_RETURN_VOID();
 }
 
 /* For a function that takes (servers, statements): a Loan for each. */
@@ -175,31 +169,19 @@ JoinedServers(FunctionCallInfo fcinfo, CommitTime when)
 	return JoinNodes(servers, when, ConnectionOptions());
 }
 
-/*
- * Return the statements' answers in order.  A statement is sent once its node
- * is free, so nodes work at the same time if their statements alternate.
- */
 static Datum
 RunStatements(FunctionCallInfo fcinfo, CommitTime when)
 {
-	List	 *loans = JoinedServers(fcinfo, when);
-	List	 *statements = StringListArgument(fcinfo, 1);
-	List	 *busy = NIL; /* oldest first */
+	List *answers =
+		RunOnNodes(JoinedServers(fcinfo, when), StringListArgument(fcinfo, 1));
 	RowWriter rows;
+	ListCell *cell;
 
 	BeginRows(&rows, fcinfo);
-	for (int next = 0; next < list_length(loans) || busy != NIL;)
+	foreach(cell, answers)
 	{
-		if (next < list_length(loans) &&
-			!list_member_ptr(busy, list_nth(loans, next)))
-		{
-			busy = lappend(busy, list_nth(loans, next));
-			SendCommand(llast(busy), list_nth(statements, next++), 0, NULL);
-			continue;
-		}
-		PutText(&rows, AwaitAnswer(linitial(busy)));
+		PutText(&rows, lfirst(cell));
 		EndRow(&rows);
-		busy = list_delete_first(busy);
 	}
 	return (Datum) 0;
 }
@@ -227,8 +209,8 @@ scheduler_on_node_alone(PG_FUNCTION_ARGS)
 	CheckAdministrator();
 	loan = BorrowConnection(LoginToServer(STRING_ARGUMENT(0)),
 							ConnectionOptions());
-	SendCommand(loan, STRING_ARGUMENT(1), 0, NULL);
-	answer = AwaitAnswer(loan);
+	answer =
+		linitial(RunOnNodes(list_make1(loan), list_make1(STRING_ARGUMENT(1))));
 	ReturnConnection(loan);
 	if (answer == NULL)
 		PG_RETURN_NULL();
@@ -389,6 +371,8 @@ scheduler_left_behind(PG_FUNCTION_ARGS)
 	const Node *command =
 		((CollectedCommand *) PG_GETARG_POINTER(0))->parsetree;
 
+	if (RenamesTable(command))
+		PG_RETURN_TEXT_P(cstring_to_text("name"));
 	if (ChangesPartitions(command))
 		PG_RETURN_TEXT_P(cstring_to_text("catalog"));
 	if (ConcernsShards(command) && !TableIsClaimed(PG_GETARG_OID(1)))

@@ -52,6 +52,13 @@ ConcernsShards(const Node *command)
 	return false;
 }
 
+bool
+RenamesTable(const Node *command)
+{
+	return IsA(command, RenameStmt) &&
+		   ((const RenameStmt *) command)->renameType == OBJECT_TABLE;
+}
+
 /* ATTACH and DETACH come alone. */
 bool
 ChangesPartitions(const Node *command)

@@ -8,6 +8,7 @@
 #include "nodes/nodes.h"
 
 extern bool ConcernsShards(const Node *command);
+extern bool RenamesTable(const Node *command);
 extern bool ChangesPartitions(const Node *command);
 
 #endif

@@ -12,6 +12,7 @@
 #include "commands/defrem.h"
 #include "executor/executor.h"
 #include "executor/tstoreReceiver.h"
+#include "foreign/fdwapi.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "partitioning/partbounds.h"
@@ -30,6 +31,7 @@
 #include "shards/load.h"
 #include "shards/outbox.h"
 #include "shards/progress.h"
+#include "shards/statistics.h"
 #include "shards/transactions.h"
 
 #if PG_VERSION_NUM < 180000
@@ -47,7 +49,9 @@ typedef struct Loader
 	PartitionDesc	partitions;
 	List		   *columns; /* positions of those that are sent */
 	FmgrInfo	   *outputs; /* by position */
-	Outbox		   *outbox;	 /* its shards are in the partitions' order */
+	List		   *paths;	 /* of the shards, in the partitions' order */
+	List		   *loans;	 /* likewise */
+	Outbox		   *outbox;
 	TupleTableSlot *row;
 	MemoryContext	row_context;
 	StringInfoData	line;
@@ -92,6 +96,22 @@ CheckLoadable(Relation table)
 	CheckUnwatched(table);
 }
 
+static void
+CheckPartition(Relation table, Relation partition)
+{
+	IsForeignRelUpdatable_function updatable;
+
+	if (partition->rd_rel->relkind != RELKIND_FOREIGN_TABLE)
+		RefuseLoad(table, "A partition is not a foreign table.");
+	updatable =
+		GetFdwRoutineForRelation(partition, false)->IsForeignRelUpdatable;
+	if (updatable == NULL || (updatable(partition) & (1 << CMD_INSERT)) == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("foreign table \"%s\" does not allow inserts",
+					   RelationGetRelationName(partition)));
+	CheckUnwatched(partition);
+}
+
 static const char *
 OptionOr(List *options, const char *name, const char *otherwise)
 {
@@ -105,22 +125,27 @@ OptionOr(List *options, const char *name, const char *otherwise)
 	return otherwise;
 }
 
+static char *
+PathOfShard(Relation partition)
+{
+	List *names = GetForeignTable(RelationGetRelid(partition))->options;
+
+	return quote_qualified_identifier(
+		OptionOr(names, "schema_name",
+				 get_namespace_name(RelationGetNamespace(partition))),
+		OptionOr(names, "table_name", RelationGetRelationName(partition)));
+}
+
 /* The COPY command for a partition's shard, under the names on its node */
 static char *
 CopyCommand(const Loader *loader, Relation partition, const char *options)
 {
 	Oid			   id = RelationGetRelid(partition);
-	List		  *names = GetForeignTable(id)->options;
 	StringInfoData sql;
 	ListCell	  *cell;
 
 	initStringInfo(&sql);
-	appendStringInfo(
-		&sql, "COPY %s (",
-		quote_qualified_identifier(
-			OptionOr(names, "schema_name",
-					 get_namespace_name(RelationGetNamespace(partition))),
-			OptionOr(names, "table_name", RelationGetRelationName(partition))));
+	appendStringInfo(&sql, "COPY %s (", PathOfShard(partition));
 	foreach(cell, loader->columns)
 	{
 		const char *name = NameStr(
@@ -148,9 +173,8 @@ OpenOutbox(Loader *loader, CommitTime when, const char *copy_options,
 		Oid		 id = loader->partitions->oids[p];
 		Relation partition = table_open(id, AccessShareLock);
 
-		if (partition->rd_rel->relkind != RELKIND_FOREIGN_TABLE)
-			RefuseLoad(loader->table, "A partition is not a foreign table.");
-		CheckUnwatched(partition);
+		CheckPartition(loader->table, partition);
+		loader->paths = lappend(loader->paths, PathOfShard(partition));
 		servers = lappend(
 			servers,
 			GetForeignServer(GetForeignTable(id)->serverid)->servername);
@@ -158,7 +182,8 @@ OpenOutbox(Loader *loader, CommitTime when, const char *copy_options,
 			lappend(commands, CopyCommand(loader, partition, copy_options));
 		table_close(partition, NoLock);
 	}
-	loader->outbox = CreateOutbox(JoinNodes(servers, when, options), commands);
+	loader->loans = JoinNodes(servers, when, options);
+	loader->outbox = CreateOutbox(loader->loans, commands);
 }
 
 static void
@@ -332,6 +357,7 @@ Load(Oid id, const char *sql, CommitTime when, const char *copy_options,
 	OpenOutbox(&loader, when, copy_options, options);
 	count = PostRows(&loader, plan, sql);
 	EmptyOutbox(loader.outbox);
+	AnalyzeShards(table, loader.loans, loader.paths, count);
 
 	DestroyPartitionDirectory(directory);
 	PopActiveSnapshot();

@@ -5,8 +5,7 @@
 #ifndef SCHEDULER_SHARDS_SWITCH_H
 #define SCHEDULER_SHARDS_SWITCH_H
 
-/* The caller has blocked the foreign table's writers, and checked its rights.
- */
+/* The caller has checked its rights, and blocked the table's writers. */
 extern void SwitchServer(Oid table, Oid server);
 
 /* Waits until no transaction can read the foreign table's former server. */

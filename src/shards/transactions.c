@@ -249,3 +249,47 @@ JoinNodes(List *servers, CommitTime when, const Options *options)
 	}
 	return loans;
 }
+
+/* A query's first value, or another command's tag */
+static char *
+AwaitAnswer(Loan *loan)
+{
+	const PGresult *result = AwaitCommand(loan);
+	ExecStatusType	status = PQresultStatus(result);
+
+	if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot copy between a shard and the client"),
+				errhint("Use load_shards, or COPY on the sharded table."));
+	if (status != PGRES_TUPLES_OK)
+		return pstrdup(PQcmdStatus(unconstify(PGresult *, result)));
+	if (PQntuples(result) == 0 || PQnfields(result) == 0 ||
+		PQgetisnull(result, 0, 0))
+		return NULL;
+	return pstrdup(PQgetvalue(result, 0, 0));
+}
+
+/*
+ * A statement is sent once its node is free, so nodes work at the same time if
+ * their statements alternate.
+ */
+List *
+RunOnNodes(List *loans, List *statements)
+{
+	List *answers = NIL;
+	List *busy = NIL; /* oldest first */
+
+	for (int next = 0; next < list_length(loans) || busy != NIL;)
+	{
+		if (next < list_length(loans) &&
+			!list_member_ptr(busy, list_nth(loans, next)))
+		{
+			busy = lappend(busy, list_nth(loans, next));
+			SendCommand(llast(busy), list_nth(statements, next++), 0, NULL);
+			continue;
+		}
+		answers = lappend(answers, AwaitAnswer(linitial(busy)));
+		busy = list_delete_first(busy);
+	}
+	return answers;
+}

@@ -18,6 +18,9 @@ typedef enum CommitTime
 extern List *JoinNodes(List *servers, CommitTime when, const Options *options);
 extern void	 CommitOnNodes(void);
 
+/* Runs each statement on its Loan.  Returns the answers, which may be NULL. */
+extern List *RunOnNodes(List *loans, List *statements);
+
 /* The current user's login to a server, under the name of its node. */
 extern Login *LoginToServer(const char *server);
 

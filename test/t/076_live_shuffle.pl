@@ -33,7 +33,7 @@ END { $_->kill_kill for values %workers }
 # since one split, which only n1 can read, is an empty named pipe.
 sub start_join
 {
-	my ($policy, $spool) = @_;
+	my ($policy, $spool, $locality_wait) = @_;
 	mkfifo("$spool/gate", 0600) or die "mkfifo: $!";
 	$workers{$_} //= IPC::Run::start([ 'examples/worker/worker', $_ ])
 	  for qw(n1 n2 n3);
@@ -41,7 +41,8 @@ sub start_join
 		qq{SELECT submit(jsonb_insert(
 			file_join(array_agg('$data/a' || i), array_agg('$data/b' || i), '$spool'),
 			'{fragments, 2, root, splits, 0}', '{"path": "$spool/gate", "hosts": ["n1"]}'),
-			'{"retry_policy": "task", "policy": "$policy", "max_task_splits": 2, "lease_timeout": "10min"}')
+			'{"retry_policy": "task", "policy": "$policy", "max_task_splits": 2, "lease_timeout": "10min",
+			  "locality_wait": $locality_wait}')
 		FROM generate_series(0, 5) i});
 	await(
 		"SELECT count(*) > 0 FROM query_attempts
@@ -81,7 +82,7 @@ sub count_attempts
 for my $policy (qw(balanced starrocks presto))
 {
 	my $spool = PostgreSQL::Test::Utils::tempdir;
-	my $query = start_join($policy, $spool);
+	my $query = start_join($policy, $spool, 1000);
 	unlink glob "$spool/n2.*";
 	open_gate($spool);
 	ok(result_of($query) eq $expected,
@@ -91,9 +92,8 @@ for my $policy (qw(balanced starrocks presto))
 }
 
 # A stopped worker's session still takes one lease: its part of the join.
-sql('ALTER SYSTEM SET scheduler.locality_wait = -1; SELECT pg_reload_conf()');
 my $spool = PostgreSQL::Test::Utils::tempdir;
-my $query = start_join('balanced', $spool);
+my $query = start_join('balanced', $spool, -1);
 await(
 	"SELECT idle_workers = 1 AND NOT EXISTS (SELECT FROM query_splits
 		WHERE query_id = '$query' AND node = 'n2' AND state <> 'finished')

@@ -105,6 +105,11 @@ is( sql('SELECT hash_key, count(bytes) FROM relations NATURAL JOIN
 		(SELECT relation_id, bytes FROM shards) s GROUP BY 1'),
 	'{Key}|6',
 	'the catalog has the key and the sizes');
+is(sql(<<~"SQL"), "3000\n100|t\n3000", 'the table and its shards are analyzed');
+	SELECT reltuples FROM pg_class WHERE oid = '$literal'::regclass;
+	SELECT n_distinct, inherited FROM pg_stats WHERE attname = 'Key';
+	SELECT sum(row_count) FROM shards;
+	SQL
 is(sql(<<~"SQL"), "3010|14|3001|none\nNONE", 'defaults and triggers go on');
 	BEGIN;
 	INSERT INTO $table ("Key") VALUES (7) RETURNING line, twice, number, note;
@@ -123,7 +128,11 @@ refused(
 sql(qq{$odd_settings SELECT scheduler.move_bucket(name, 0, 'n2') FROM scheduler.relations}
 );
 is(sql('SELECT * FROM check_shards()'), '', 'a moved shard has every part');
+is(on_node('n2', q{SELECT count(*) FROM pg_stats WHERE attname = 'Key'}),
+	3, 'and statistics');
 sql(qq{$odd_settings SELECT scheduler.unshard_table('$literal')});
+is(sql(q{SELECT n_distinct, inherited FROM pg_stats WHERE attname = 'Key'}),
+	'100|f', 'so has the unsharded table');
 is(sql($digest), $rows, 'the rows come back');
 is(dump_of($odd), $definition, 'and so does the whole definition');
 is(sql('SELECT count(*) FROM clean_up_shards()'), 7,
@@ -219,6 +228,9 @@ sql(<<~'SQL');
 	CREATE TABLE heir () INHERITS (hard);
 	CREATE MATERIALIZED VIEW kept AS SELECT k FROM hard;
 	CREATE VIEW whole AS SELECT hard FROM hard;
+	CREATE VIEW alone AS SELECT k FROM ONLY hard;
+	CREATE VIEW apart AS SELECT k FROM hard, ONLY target;
+	CREATE PUBLICATION everything FOR ALL TABLES;
 	CREATE RULE quiet AS ON DELETE TO hard DO INSTEAD NOTHING;
 	CREATE FUNCTION counted() RETURNS bigint RETURN (SELECT count(*) FROM hard);
 	CREATE TRIGGER batch AFTER INSERT ON hard REFERENCING NEW TABLE n EXECUTE FUNCTION shout();
@@ -230,8 +242,11 @@ like($refusal, qr/\Q$_\E/, "an obstacle is named: $_")
   'constraint public.hard_span_excl', 'hard_r_fkey would cross',
   'constraint referrer_u_fkey', 'table public.heir', 'view public.kept',
   'view public.whole', 'rule quiet', 'function public.counted', 'unlogged',
+  'View public.alone reads ONLY', 'Publication everything',
   'mine is NO INHERIT', 'batch has a transition table',
   'n3 lacks collation public.local_order, type public.local_only';
+unlike($refusal, qr/apart/, 'and nothing else');
+sql('DROP PUBLICATION everything');
 refused(
 	q{SELECT shard_table('heir', 'u')},
 	'0A000',
@@ -308,6 +323,11 @@ refused(
 	'loading needs INSERT');
 refused("$as_keeper load_shards('early', 'SELECT 1')",
 	'0A000', 'Row security', 'and does not pass row security by');
+refused(
+	q{SET ROLE keeper; SELECT _inherit_statistics('early', 'pg_authid')},
+	'42501',
+	'must be owner',
+	'statistics are not for the taking');
 refused(
 	q{SET ROLE scheduler_reader; SELECT _on_node('n1', 'SELECT 1')},
 	'42501',

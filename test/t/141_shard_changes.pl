@@ -48,6 +48,11 @@ is( sql(
 	RESET DateStyle;
 	SELECT count(*), count(DISTINCT id), max(day), max(note) FROM orders JOIN customers USING (customer);
 	SQL
+is(sql(<<~'SQL'), "3000\n3000", 'the table and its shards know their sizes');
+	SELECT reltuples FROM pg_class WHERE relname = 'orders';
+	SELECT refresh_sizes('orders') \gset
+	SELECT sum(row_count) FROM shards;
+	SQL
 refused(
 	q{SELECT load_shards('orders', 'SELECT i, NULL, i FROM generate_series(1, 50) i, generate_series(1, 1 + i / 50)')},
 	'23505',
@@ -68,6 +73,11 @@ refused(
 	'an ordinary table');
 refused(q{BEGIN READ ONLY; SELECT load_shards('orders', 'SELECT 1')},
 	'25006', 'read-only', 'a read-only transaction');
+refused(
+	q{BEGIN; ALTER SERVER n2 OPTIONS (updatable 'false'); SELECT load_shards('orders', 'SELECT 1')},
+	'55000',
+	'does not allow inserts',
+	'a read-only server');
 
 # postgres_fdw has other connections, and so other transactions.
 
@@ -159,6 +169,10 @@ is( sql(q{BEGIN; SET client_min_messages = error; ALTER TABLE orders RENAME cust
 		SELECT hash_key FROM relations WHERE name = 'orders'}),
 	'{buyer}',
 	'the catalog follows a renamed key');
+is( sql(q{BEGIN; ALTER TABLE orders RENAME TO "Old"; ALTER TABLE customers RENAME TO orders;
+		SELECT name, source_table FROM relations ORDER BY relation_id}),
+	qq{orders|orders\nOld|"Old"},
+	'and renamed tables');
 
 like(
 	messages('BEGIN; ALTER TABLE orders DETACH PARTITION ' . $fourth),
@@ -275,6 +289,13 @@ refused(
 	'view public.watcher',
 	'a view on the node');
 on_node('n2', 'DROP VIEW watcher');
+refused(
+	"BEGIN; CREATE FOREIGN TABLE twin (customer int) SERVER n2 OPTIONS (table_name '"
+	  . ($fourth =~ s/^public.//r) . "');
+	SELECT move_bucket('orders', 3, 'n1')",
+	'0A000',
+	'public.twin would go on using the old copy',
+	'another foreign table of the shard');
 
 # A table that was sharded by hand, with other names on the nodes
 
