@@ -79,8 +79,7 @@ my %jobs = (
 	read => [
 		(   map { "TABLE scheduler.$_" }
 			  qw(nodes relations shards replicas shard_placements node_summary problems
-			  resource_groups)
-		),
+			  resource_groups)),
 		(   map { "SELECT * FROM scheduler.$_($plan)" }
 			  qw(fragments instances splits exchanges destinations node_loads schedule explain)
 		),
@@ -89,7 +88,8 @@ my %jobs = (
 		'SELECT FROM scheduler.cache_stats',
 		'SELECT node, state, waiting FROM scheduler.node_activity ORDER BY node_id',
 		(   map { "SELECT FROM scheduler.$_ LIMIT 0" }
-			  qw(queries query_fragments query_instances query_splits query_attempts shard_progress)),
+			  qw(queries query_fragments query_instances query_splits query_attempts shard_progress)
+		),
 		"SELECT * FROM scheduler.assign('t')",
 		"SELECT * FROM scheduler.assign_colocated('{t}')",
 		"SELECT * FROM scheduler.assign_items('{a}')",
@@ -157,7 +157,8 @@ my @interface = split /\n/, sql(
 
 # These need sharded tables, and have tests of their own.
 $all .= " scheduler.$_"
-  for qw(shard_table unshard_table load_shards run_on_shards move_bucket rebalance
+  for
+  qw(shard_table unshard_table load_shards run_on_shards move_bucket rebalance
   promote_node clean_up_shards check_shards bucket_of plan_query
   enable_distribution disable_distribution);
 is_deeply([ grep { !/^_/ && $all !~ /scheduler\.$_\b/ } @interface ],
