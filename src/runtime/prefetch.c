@@ -5,13 +5,16 @@
  * Fair sharing visits every instance in turn, so none is still cached when its
  * turn comes.  Each link in a chain of pointers is therefore asked for one
  * event before it is followed.  Nothing here changes a result.
+ *
+ * GCC drops the calls of a static function that only prefetches, as having no
+ * effect.  So those must be inlined.
  */
 #include "postgres.h"
 
 #include "common/prefetch.h"
 #include "runtime/internal.h"
 
-static void
+static pg_attribute_always_inline void
 PrefetchInstance(const RunInstance *instance)
 {
 	PrefetchRange(instance, sizeof(RunInstance) + sizeof(InputProgress));
@@ -31,7 +34,7 @@ PrefetchNextWork(Share *share)
 }
 
 /* The instances and attempts of that work, once it has arrived. */
-static void
+static pg_attribute_always_inline void
 PrefetchNextInstances(Share *share)
 {
 	for (int level = 0; level < LEVEL_COUNT; level++)
@@ -46,7 +49,7 @@ PrefetchNextInstances(Share *share)
 }
 
 /* The splits that move up in its instance when this work finishes. */
-static void
+static pg_attribute_always_inline void
 PrefetchSuccessors(const Work *work)
 {
 	const RunScan *scan = work->batch->scan;
