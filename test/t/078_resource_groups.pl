@@ -65,6 +65,13 @@ sub share_of_small
 cmp_ok(abs(share_of_small() - 100), '<=', 5, 'roles share a node equally');
 sql("INSERT INTO resource_groups (name, weight) VALUES ('small', 3)");
 cmp_ok(abs(share_of_small() - 150), '<=', 5, 'or by weight');
+my $in_new =
+  q{SELECT cancel_query(submit_items('{x}', options => '{"resource_group": "new"}'))};
+is(sql("SET ROLE big; $in_new"), 't', 'a group needs no row');
+like(
+	error_of("SET ROLE small; $in_new"),
+	qr/permission denied for resource group "new"/,
+	'but is no way around one');
 
 sql("INSERT INTO resource_groups VALUES ('g', 1, 1, 3, 'small')");
 my $in_g = q{SELECT submit_items('{x}', options => '{"resource_group": "g"}')};

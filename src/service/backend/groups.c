@@ -29,7 +29,8 @@ enum
 typedef struct GroupRow
 {
 	GroupLimits limits;
-	const char *role; /* or NULL */
+	const char *role;	/* or NULL */
+	bool		listed; /* the table has it */
 } GroupRow;
 
 static void
@@ -63,6 +64,7 @@ ReadRow(GroupRow *group, Relation table, HeapTuple tuple)
 	if (!row.nulls[GROUP_MAX_QUEUED])
 		group->limits.max_queued = RowInt32(&row, GROUP_MAX_QUEUED);
 	group->role = RowString(&row, GROUP_ROLE);
+	group->listed = true;
 }
 
 static GroupRow
@@ -105,10 +107,11 @@ ReadGroupLimits(const char *name)
 GroupLimits
 EnterGroup(const char *name)
 {
-	GroupRow group;
+	const char *own = GetUserNameFromId(GetUserId(), false);
+	GroupRow	group;
 
 	if (name[0] == '\0')
-		name = GetUserNameFromId(GetUserId(), false);
+		name = own;
 	if (strlen(name) >= NAMEDATALEN)
 		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
 				errmsg("the name of a resource group can have at most %d bytes",
@@ -121,5 +124,13 @@ EnterGroup(const char *name)
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			errmsg("permission denied for resource group \"%s\"", name),
 			errdetail("Only members of role \"%s\" may use it.", group.role));
+	if (!group.listed && name != own && FindGroupRow(own).listed &&
+		!superuser())
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied for resource group \"%s\"", name),
+			errdetail(
+				"Role \"%s\" has a row in scheduler.resource_groups, and so may use only groups that have one.",
+				own));
 	return group.limits;
 }
