@@ -217,7 +217,7 @@ RuntimeReport(Attempt *attempt, const Report *report, int64 now)
 
 	Assert(work->state == WORK_RUNNING && work->attempt == attempt);
 	SetClock(query->runtime, now);
-	if (!query->has_own_workers)
+	if (!query->has_own_workers && !report->expired)
 		HearFrom(attempt->instance->site->node);
 	Charge(attempt, report);
 	if (report->outcome == OUTCOME_FINISHED)

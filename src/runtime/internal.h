@@ -80,13 +80,27 @@ BacklogWeight(const RunNode *node)
 	return (int64) Min((uint64) node->weight, UINT64CONST(1) << 61);
 }
 
+/*
+ * A submitter that brings its own workers must be the one to give up on a node
+ * that goes down, since it may have a standby to turn to.
+ */
+static inline NodeState
+StateOfNode(const RunQuery *query, NodeIndex index)
+{
+	NodeState state = query->nodes[index].node->state;
+
+	return state == NODE_DOWN && query->has_own_workers
+			   ? DescribedNode(query, index)->state
+			   : state;
+}
+
 /* Is the node, to this query, in that state or a better one? */
 static inline bool
 NodeIsAtLeast(const RunQuery *query, NodeIndex index, NodeState worst)
 {
 	const QueryNode *node = &query->nodes[index];
 
-	return node->node->state <= worst && !node->silent &&
+	return StateOfNode(query, index) <= worst && !node->silent &&
 		   (node->own_workers > 0 || !query->has_own_workers);
 }
 
@@ -361,7 +375,6 @@ extern void ReviewNodes(RunQuery *query);
 extern void CheckForSilence(void *query);
 extern void HearFrom(RunNode *node);
 
-/* submit.c, attempt.c and status.c have only what the public headers declare.
- */
+/* The public headers declare all of submit.c, attempt.c and status.c. */
 
 #endif

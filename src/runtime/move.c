@@ -398,7 +398,8 @@ MoveOffUnfitNodes(RunFragment *fragment)
 			continue;
 		if (NodeIsLost(fragment->query, instance->site->index))
 			lost = lappend(lost, instance);
-		else if (instance->site->node->state == NODE_DRAINING)
+		else if (StateOfNode(fragment->query, instance->site->index) ==
+				 NODE_DRAINING)
 			draining = lappend(draining, instance);
 	}
 	if (lost != NIL)

@@ -119,7 +119,8 @@ typedef struct Submission
 	/*
 	 * NULL, or by NodeIndex, the workers that the submitter brings and calls
 	 * RuntimeTakeOwn() for.  Nodes with none are not used, and no node joins.
-	 * They steal under every policy.  The query still counts as load.
+	 * They steal under every policy.  The query still counts as load.  The
+	 * submitter sees for itself when a node goes down.
 	 */
 	const int *own_workers;
 
@@ -209,6 +210,7 @@ typedef struct Report
 	/* If failed.  The message is copied. */
 	const char *error;
 	bool		bad_replica; /* its work must not be tried on this node again */
+	bool		expired;	 /* the worker has said nothing */
 
 	/* If finished.  It may be NULL, and is copied. */
 	const struct varlena *output;

@@ -373,7 +373,8 @@ RestartOffUnfitNodes(RunFragment *fragment)
 			units = Abandon(units, instance, ATTEMPT_LOST);
 		else if (lost && OutputIsOnNode(instance))
 			DropOutput(instance);
-		else if (instance->site->node->state == NODE_DRAINING &&
+		else if (StateOfNode(fragment->query, instance->site->index) ==
+					 NODE_DRAINING &&
 				 instance->state < RUN_FINISHED && !instance->begun &&
 				 WorkOf(instance)->twin == NULL)
 			draining = lappend(draining, instance);

@@ -242,8 +242,7 @@ ChooseForRun(RunFragment *fragment, List *units, int first, int count,
 		if (is_picky && usable[n])
 			allowed[n] = count == 1 ? UnitMayGo(fragment, unit, n)
 									: !bms_is_member(n, unit->failures->barred);
-		avoid[n] =
-			query->nodes[n].node->state != NODE_ACTIVE || UnitAvoids(unit, n);
+		avoid[n] = StateOfNode(query, n) != NODE_ACTIVE || UnitAvoids(unit, n);
 	}
 	for (int i = 0; i < count; i++)
 		numbers[i] = NumberOf(list_nth(units, first + i));
@@ -376,8 +375,7 @@ CountFailure(Unit *unit, const Attempt *attempt, const Report *report)
 	return true;
 }
 
-/* The unit has no attempt left.  That fails its query, unless it fails alone.
- */
+/* The unit has no attempt left.  Unless it fails alone, so does its query. */
 void
 GiveUp(const Unit *unit, const RunInstance *instance)
 {

@@ -3,7 +3,8 @@
  *	  The workers, submitters and faults of the seeded test.
  *
  * Idle workers sleep until the runtime says that their node is ready, so a
- *query that the runtime forgets to wake never ends.  Faults stop after a while.
+ * query that the runtime forgets to wake never ends.  Faults stop after a
+ * while.
  */
 #include "postgres.h"
 
@@ -121,8 +122,7 @@ Work(Worker *worker)
 	ScheduleEvent(&world.clock, &worker->event, duration, EndQuantum);
 }
 
-/* Wakes the idle workers of a node, or with UNKNOWN those that queries brought.
- */
+/* Wakes a node's idle workers, or with UNKNOWN those that queries brought. */
 static void
 Wake(int node)
 {
@@ -263,7 +263,12 @@ ChangeState(int node)
 								  ? 1 + Draw(3)
 								  : Draw(2) * NODE_DOWN;
 	foreach(cell, world.nodes[node].state > NODE_DRAINING ? world.queries : NIL)
-		LoseNode(lfirst(cell), node);
+	{
+		TestQuery *query = lfirst(cell);
+
+		if (!query->has_own_workers || world.nodes[node].state != NODE_DOWN)
+			LoseNode(query, node);
+	}
 }
 
 static void

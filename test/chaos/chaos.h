@@ -3,10 +3,10 @@
  *	  A seeded test of the runtime, in the manner of FoundationDB's simulation.
  *
  * The real state machine runs random queries on a random cluster under a
- *virtual clock, while faults are injected.  The workers carry numbered rows
- *from splits through exchanges to the result, so that a row that is lost or
- *repeated shows. With client_min_messages = debug1, a run prints its plans and
- *its takes.
+ * virtual clock, while faults are injected.  The workers carry numbered rows
+ * from splits through exchanges to the result, so that a row that is lost or
+ * repeated shows.  With client_min_messages = debug1, a run prints its plans
+ * and its takes.
  */
 #ifndef SCHEDULER_TEST_CHAOS_H
 #define SCHEDULER_TEST_CHAOS_H

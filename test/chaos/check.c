@@ -233,12 +233,15 @@ CheckSplitsFinished(const TestQuery *query, int fragment, int failed)
 static bool
 NodeIsUp(const TestQuery *query, int node, NodeState worst)
 {
-	return node < world.nnodes && world.nodes[node].state <= worst &&
-		   (query->own_workers[node] > 0 || !query->has_own_workers);
+	if (node >= world.nnodes ||
+		(query->has_own_workers && query->own_workers[node] == 0))
+		return false;
+	if (query->has_own_workers && world.nodes[node].state == NODE_DOWN)
+		return query->problem->topology->nodes[node].state <= worst;
+	return world.nodes[node].state <= worst;
 }
 
-/* A receiver's first lease lists all its senders, unless they are yet to grow.
- */
+/* A receiver's first lease lists all its senders, unless they may grow. */
 static void
 TellSenders(TestQuery *query, int fragment)
 {

@@ -5,7 +5,7 @@ use warnings;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use LiveTest qw(start_server sql error_of drain);
+use LiveTest qw(start_server sql error_of await drain);
 
 start_server('scheduler.lease_timeout = 10min');
 sql(slurp_file('test/fixtures.sql'));
@@ -252,5 +252,17 @@ is( sql(q{DO $$ BEGIN
 		SELECT problem ~ 'silent', waiting FROM node_activity WHERE node = 'c'}),
 	't|0',
 	'a node without workers loses its work, and node_activity says why');
+
+# Node c takes a job of one query, and is then found silent by another.
+start_with_nodes('abc');
+submit_jobs(3, '{"lease_timeout": "1s"}');
+sql(q{SELECT take('c')});
+submit_jobs(1, '{"node_silence": "100ms", "exclude": ["a", "b"]}');
+await(q{SELECT count(*) > 0 FROM query_attempts WHERE error ~ 'expired'});
+await(
+	q{SELECT count(*) = 0 FROM queries WHERE ended_at IS NULL AND split_count = 1}
+);
+is(sql(q{SELECT problem ~ 'silent' FROM node_activity WHERE node = 'c'}),
+	't', 'a lease that expires is no sign of life');
 
 done_testing();

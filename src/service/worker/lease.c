@@ -211,11 +211,19 @@ NextLeaseDeadline(void)
 void
 ExpireLeases(TimestampTz time)
 {
-	static const LeaseReport expiry = {.outcome = OUTCOME_FAILED,
-									   .retry_after = UNKNOWN};
+	static const Report expiry = {.outcome = OUTCOME_FAILED,
+								  .error = "the lease expired",
+								  .expired = true,
+								  .rows = UNKNOWN,
+								  .bytes = UNKNOWN};
 
 	while (NextLeaseDeadline() <= time)
-		ReportLease(FirstToExpire(), &expiry, "the lease expired", NULL);
+	{
+		Attempt *attempt = FirstToExpire()->attempt;
+
+		RevokeLease(attempt);
+		RuntimeReport(attempt, &expiry, RuntimeNow());
+	}
 }
 
 void
