@@ -130,7 +130,7 @@ SELECT * FROM pg_temp.shuffle(1500, options => '{"outputs_survive": true}');
 
 -- an instance has no more splits or bytes than the options allow
 SELECT options, count(DISTINCT instance_no) AS instances
-FROM unnest(ARRAY['{}', '{"max_task_splits": 3}', '{"max_task_bytes": 200000000}', '{"max_task_bytes": 1}']::jsonb[]) options,
+FROM unnest(ARRAY['{"max_task_bytes": "1GB"}', '{"max_task_splits": 3}', '{"max_task_bytes": 200000000}', '{"max_task_bytes": 1}']::jsonb[]) options,
 	 simulate(pg_temp.workload(plan_of(pg_temp.jobs(12))), options)
 GROUP BY 1 ORDER BY 2, 1;
 RESET scheduler.retry_policy;

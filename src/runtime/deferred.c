@@ -64,8 +64,7 @@ ForgetPlaced(RunScan *scan)
 		pfree(scan->fetched);
 }
 
-/* Splits whose usual nodes have all gone, or begun to drain, cannot be choosy.
- */
+/* Splits whose usual nodes are all gone or draining cannot be choosy. */
 static void
 PlaceAnyhow(RunFragment *fragment, List *stranded)
 {

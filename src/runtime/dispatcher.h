@@ -4,9 +4,9 @@
  *
  * A driver is a piece of work as its node sees it, and belongs to a set, such
  * as its instance's.  Leaf drivers read splits.  They wait their turn for
- *admission, which bounds how many are open at once.  Other drivers are fed by
- *exchanges and are admitted on arrival, since holding them back would stall
- *senders.
+ * admission, which bounds how many are open at once.  Other drivers are fed by
+ * exchanges and are admitted on arrival, since holding them back would stall
+ * senders.
  *
  * The caller owns all the structs, and nothing here allocates or fails.
  */

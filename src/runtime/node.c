@@ -3,8 +3,8 @@
  *	  The nodes that queries share, and how groups divide a node's time.
  *
  * Each group has a queue of its own on a node.  The group that has had the
- *least time for its weight goes next, and one that had no work saves up no
- *credit: start-time fair queueing (Goyal, Vin and Cheng, 1996).
+ * least time for its weight goes next, and one that had no work saves up no
+ * credit: start-time fair queueing (Goyal, Vin and Cheng, 1996).
  */
 #include "postgres.h"
 

@@ -1,7 +1,6 @@
 /*
  * packing.c
- *	  Under "task": cutting a fragment into units, and packing them as
- *instances.
+ *	  Under "task": a fragment's units, and packing them into instances.
  *
  * The schedule says where each unit goes first.  Its own instances, one or a
  * few for each node, are not used: they would be too large to retry.
@@ -255,8 +254,7 @@ ListTaskSplits(RunScan *scan, const SplitSet *splits, const int32 *positions,
 	return batch;
 }
 
-/* Adds a unit, meant for the node of one of the schedule's instances, if any.
- */
+/* Adds a unit, meant for the node of that instance of the schedule, if any. */
 static Unit *
 AddUnit(RunFragment *fragment, UnitKind kind, int32 number, int instance)
 {
@@ -390,8 +388,7 @@ AddLastUnits(RunFragment *fragment)
 			AddUnit(fragment, UNIT_PARTITION, p, p % ninstances);
 	}
 
-	/* Over no splits at all, an operator such as count(*) still yields a row.
-	 */
+	/* Over no splits, an operator such as count(*) still yields a row. */
 	if (fragment->units == NIL && fragment->plan->root->kind != OP_SCAN &&
 		!fragment->plan->implicit)
 		AddUnit(fragment, UNIT_WHOLE, UNKNOWN, 0);

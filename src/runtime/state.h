@@ -72,9 +72,8 @@ typedef struct Share
 	double	   pass;	/* its run time over its weight; the least goes next */
 	int64	   quantum; /* what a take is charged, until it is reported */
 	int		   queries;
-	dlist_node
-		 link; /* in its node's shares, unless it has workers of its own */
-	char group[FLEXIBLE_ARRAY_MEMBER];
+	dlist_node link; /* in its node's shares, unless it has own workers */
+	char	   group[FLEXIBLE_ARRAY_MEMBER];
 } Share;
 
 /* What one query has on one node. */
@@ -296,12 +295,11 @@ struct RunInstance
 	dlist_node site_link;
 
 	/* Under "none".  Back-pressure is in QueueWeight()s. */
-	int64 queued; /* splits that have reached the node, and not started */
-	int64 queue_limit;
-	int64 limit_changed_at;
-	bool  was_full;
-	bool
-		lingers; /* it stays until its fragment ends, in case more work comes */
+	int64	  queued; /* splits that have reached the node, and not started */
+	int64	  queue_limit;
+	int64	  limit_changed_at;
+	bool	  was_full;
+	bool	  lingers; /* it stays to its fragment's end, in case work comes */
 	DriverSet drivers;
 	Account	  account; /* unless its query's instances pool theirs */
 

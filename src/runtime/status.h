@@ -39,8 +39,7 @@ typedef enum RunState
 	RUN_FAILED
 } RunState;
 
-/* Of what attempts are made at.  It goes back and forth among the first four.
- */
+/* Of what attempts are made at.  It goes to and fro among the first four. */
 typedef enum WorkState
 {
 	WORK_WAITING, /* for a node, for room there, for its inputs or to retry */

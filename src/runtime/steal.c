@@ -67,8 +67,10 @@ OverdueAt(const Attempt *attempt)
 void
 NoteStart(const Attempt *attempt)
 {
-	HastenTimer(&attempt->instance->fragment->query->offer_timer,
-				OverdueAt(attempt));
+	const RunFragment *fragment = attempt->instance->fragment;
+
+	if (fragment->durations)
+		HastenTimer(&fragment->query->offer_timer, OverdueAt(attempt));
 }
 
 static int
@@ -89,6 +91,7 @@ NoteDuration(const Attempt *attempt)
 	Durations	*durations = fragment->durations;
 	int64		 sorted[DURATIONS];
 	int			 count;
+	int64		 middle; /* twice the median */
 	double		 patience;
 
 	if (query->options->speculate_after == 0)
@@ -100,10 +103,9 @@ NoteDuration(const Attempt *attempt)
 	count = (int) Min(durations->count, DURATIONS);
 	memcpy(sorted, durations->latest, sizeof(int64) * count);
 	qsort(sorted, count, sizeof(int64), CompareDurations);
-	patience = query->options->speculate_after *
-			   ((double) sorted[(count - 1) / 2] + (double) sorted[count / 2]) /
-			   2;
-	patience = Min(patience, (double) (NEVER / 2));
+	middle = sorted[(count - 1) / 2] + sorted[count / 2];
+	patience = Min(query->options->speculate_after * (double) middle / 2,
+				   (double) (NEVER / 2));
 	if (count == 1 || patience < (double) durations->patience)
 		HastenTimer(&query->offer_timer, query->runtime->now);
 	durations->patience = (int64) patience;
@@ -209,8 +211,7 @@ MayHaveLoot(const Thief *thief, Site *site)
 			site->offered > query->nodes[site->index].own_workers);
 }
 
-/* Waiting work from the node that would finish last, of those that have some.
- */
+/* Work from the node that would finish last, of those where some waits. */
 static Work *
 FindWaitingWork(const Thief *thief)
 {
@@ -236,8 +237,7 @@ FindWaitingWork(const Thief *thief)
 	return best;
 }
 
-/* Replaces "oldest" by any older work of the instance that could be repeated.
- */
+/* Replaces "oldest" by any older work of the instance that may be repeated. */
 static Work *
 FindOverdueIn(const Thief *thief, RunInstance *instance, Work *oldest)
 {

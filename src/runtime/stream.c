@@ -1,7 +1,6 @@
 /*
  * stream.c
- *	  A fragment under "none": its states, its instances, and its links to
- *others.
+ *	  A fragment under "none": its states, instances and links to others.
  */
 #include "postgres.h"
 

@@ -21,8 +21,7 @@ SplitWeight(const SplitSet *splits, int position)
 	return Min(weight, MAX_SPLIT_WEIGHT);
 }
 
-/* Waiting work that is in no list yet.  "context", if given, becomes its own.
- */
+/* Waiting work that is in no list yet.  Any "context" becomes its own. */
 WorkBatch *
 MakeBatch(RunFragment *fragment, int count, MemoryContext context)
 {
@@ -45,8 +44,7 @@ MakeBatch(RunFragment *fragment, int count, MemoryContext context)
 	return batch;
 }
 
-/* Makes a new batch's work the splits at "positions", or with NULL the first.
- */
+/* Gives a new batch the splits at "positions", or with NULL the first. */
 void
 FillBatch(WorkBatch *batch, RunScan *scan, const SplitSet *splits,
 		  const int32 *positions)

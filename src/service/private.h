@@ -34,8 +34,7 @@ typedef struct PrivateLease
 	int			 nsplits;
 	LeasedSplit *splits;
 
-	/* To read of each partitioned input; in a bucketed fragment, its buckets.
-	 */
+	/* To read of each partitioned input; a bucketed fragment's buckets. */
 	int	   npartitions;
 	int32 *partitions;
 } PrivateLease;

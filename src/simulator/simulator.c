@@ -357,8 +357,7 @@ ChangeNode(Event *event)
 	{
 		node->state = failure->change->state;
 
-		/* No node is new to a query, so a standby's primary is not looked up.
-		 */
+		/* No node is new to a query, so no standby's primary is sought. */
 		RuntimeUpdateNodes(simulation->runtime, node, 1, event->time);
 	}
 	ChangeWorkers(simulation, failure->change);

@@ -4,7 +4,7 @@
  *
  * An attempt reads its share of each exchange, and then its splits one after
  * another.  What it writes counts once it is accepted, and is spread evenly
- *over the partitions.
+ * over the partitions.
  */
 #include "postgres.h"
 

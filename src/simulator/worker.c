@@ -1,7 +1,6 @@
 /*
  * worker.c
- *	  Virtual workers: each runner takes an attempt, spends a quantum and
- *reports.
+ *	  Virtual workers: a runner takes an attempt, spends a quantum, reports.
  */
 #include "postgres.h"
 

@@ -33,8 +33,7 @@ typedef struct PrivateSubmission
 	const Topology	*topology; /* its maps parallel the plan's relations */
 	const Options	*options;  /* finished */
 
-	/* By node, the most leases that it holds at once.  With 0 it is not used.
-	 */
+	/* By node, the most leases that it holds at once; 0 leaves it unused. */
 	const int *slots;
 
 	/* NULL, or by fragment, how many partitions it reads; 0 leaves it open. */

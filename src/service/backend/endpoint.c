@@ -60,8 +60,7 @@ OpenChannel(void)
 	shm_mq		 *replies;
 	MemoryContext caller;
 
-	/* An exit detaches the newest segment first, and Leave() needs the bells.
-	 */
+	/* An exit detaches the newest segment first, and Leave() rings a bell. */
 	FindControl();
 	segment = dsm_create(CHANNEL_SIZE, 0);
 	channel = dsm_segment_address(segment);

@@ -87,6 +87,7 @@ WriteKnownCount(JsonWriter *json, const char *key, int64 value)
 static void
 WriteSplit(JsonWriter *json, SplitFacts split)
 {
+	Assert(split.scan != NULL);
 	BeginJsonObject(json, NULL);
 	WriteJsonInteger(json, "scan_id", split.scan->id);
 	WriteKnownString(json, "relation", split.scan->relation);
@@ -349,6 +350,7 @@ SendSplit(void *arg, const SplitStatus *status)
 	SplitFacts	 split = FactsOfSplit(&status->split);
 	const Lease *lease = NULL;
 
+	Assert(split.scan != NULL);
 	if (status->running && page->query->open == NULL)
 		lease = AttemptOwner(status->running);
 

@@ -255,8 +255,7 @@ CheckQuota(Quota *quota, const Submission *submission)
 	CheckLiveQueries(quota->live.count + 1);
 	bytes += InstanceBytes(submission->problem, room);
 
-	/* A private query has an instance for each bucket, of which there are
-	 * fewer. */
+	/* A private query has only an instance for each bucket. */
 	if (submission->own_workers == NULL)
 		bytes += TaskBytes(submission->problem->options, splits);
 	CheckRoom(quota, splits, bytes);

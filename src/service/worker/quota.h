@@ -26,8 +26,7 @@ typedef struct Quota
 
 extern Quota *GetQuota(Database *database, Oid role);
 
-/* Raises an error if so much more would pass a limit.  Returns the bytes left.
- */
+/* Raises an error if so much more would pass a limit.  Returns bytes left. */
 extern int64 CheckRoom(Quota *quota, int64 splits, int64 bytes);
 
 /* Counts more for a live query. */
