@@ -61,21 +61,23 @@ $$;
 
 COMMENT ON FUNCTION scheduler._other_libraries IS 'internal: the entries of a list of libraries, without ours';
 
-CREATE FUNCTION scheduler.enable_distribution() RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION scheduler.enable_distribution() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	PERFORM scheduler._preload(true);
 	LOAD 'MODULE_PATHNAME';
-	EXECUTE pg_catalog.format('ALTER DATABASE %I SET scheduler.distribute = on', pg_catalog.current_database());
+	EXECUTE format('ALTER DATABASE %I SET scheduler.distribute = on', current_database());
 	SET scheduler.distribute = on;
 END
 $$;
 
 COMMENT ON FUNCTION scheduler.enable_distribution IS 'distributes queries on sharded tables, in this session and the database''s new ones';
 
-CREATE FUNCTION scheduler.disable_distribution() RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION scheduler.disable_distribution() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	PERFORM scheduler._preload(false);
-	EXECUTE pg_catalog.format('ALTER DATABASE %I RESET scheduler.distribute', pg_catalog.current_database());
+	EXECUTE format('ALTER DATABASE %I RESET scheduler.distribute', current_database());
 	SET scheduler.distribute = off;
 END
 $$;

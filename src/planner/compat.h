@@ -15,6 +15,7 @@
 			 var##_on && var##_at < var##_list->length; var##_at++) \
 			for (type var = (var##_on = 0, nth(var##_list, var##_at)); \
 				 !var##_on; var##_on = 1)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define foreach_ptr(type, var, list) foreach_as(type *, var, list, list_nth)
 #define foreach_node(type, var, list) foreach_ptr(type, var, list)
 #define foreach_int(var, list) foreach_as(int, var, list, list_nth_int)

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -38,6 +39,14 @@ BeginPortableText(void)
 	return level;
 }
 
+/* Is it "{#7}"?  A column's name never is, since that ends in its number. */
+static bool
+IsQuotedInput(const char *text)
+{
+	return text[0] == '"' && InputId(text + 1) >= 0 &&
+		   strncmp(text + 3 + strspn(text + 3, "0123456789"), "}\" ", 3) == 0;
+}
+
 /* Takes the quotes off the inputs' names, and makes one line of the rest. */
 static char *
 QuerySql(Query *query)
@@ -48,7 +57,8 @@ QuerySql(Query *query)
 
 	for (const char *from = sql; *from != '\0'; from++)
 	{
-		if (quote == '\0' && *from == '"' && InputId(from + 1) >= 0)
+		if (quote == '\0' && IsQuotedInput(from) &&
+			(from == sql || from[-1] != '"'))
 		{
 			while (*++from != '"')
 				*to++ = *from;
@@ -107,6 +117,15 @@ typedef struct Document
 	List	  *values;	   /* then the parameters, as constants */
 } Document;
 
+/* A cached plan outlives a name, and a view's reader may not look it up. */
+static char *
+TypeText(const Document *document, const Var *var)
+{
+	if (document->standalone || var->vartype < FirstGenbkiObjectId)
+		return format_type_with_typemod(var->vartype, var->vartypmod);
+	return psprintf("%u", var->vartype);
+}
+
 /* "table" is the sharded table that they are read from, or NULL. */
 static void
 WriteColumns(Document *document, List *columns, const ShardedTable *table)
@@ -128,8 +147,7 @@ WriteColumns(Document *document, List *columns, const ShardedTable *table)
 
 		BeginJsonObject(json, NULL);
 		WriteJsonString(json, "name", name);
-		WriteJsonString(json, "type",
-						format_type_with_typemod(var->vartype, var->vartypmod));
+		WriteJsonString(json, "type", TypeText(document, var));
 		if (IsPortableCollation(var->varcollid))
 			WriteJsonString(json, "collation",
 							generate_collation_name(var->varcollid));
@@ -232,7 +250,8 @@ WriteSettings(JsonWriter *json, const Fragment *fragment)
 	foreach_ptr(FragmentLeaf, leaf, fragment->leaves)
 	{
 		const Rel *input = leaf->rel;
-		int readers = input->spread.kind == SPREAD_HASHED ? input->spread.instances : 1;
+		int		   readers =
+			   input->spread.kind == SPREAD_HASHED ? input->spread.instances : 1;
 
 		if (leaf->type != NULL)
 			most = Max(most, input->rows / readers);

@@ -4,7 +4,7 @@
  *
  * Whether a statement may be distributed depends on its transaction, but a
  * cached plan outlives that.  So the plan keeps the query that it came from,
- *and is made anew if it starts in a transaction of the other kind.
+ * and is made anew if it starts in a transaction of the other kind.
  */
 #include "postgres.h"
 
@@ -57,12 +57,10 @@ RecordOrigin(PlannedStmt *statement, Origin origin)
 static Origin
 OriginOf(const PlannedStmt *statement)
 {
-	List *notes =
-		statement->rtable
-			? llast_node(RangeTblEntry, statement->rtable)->values_lists
-			: NIL;
+	RangeTblEntry *rte = statement->rtable ? llast(statement->rtable) : NULL;
+	List		  *notes = rte ? rte->values_lists : NIL;
 
-	if (notes == NIL)
+	if (notes == NIL || strcmp(rte->eref->aliasname, ORIGIN_NAME) != 0)
 		return (Origin){0};
 	return (Origin){linitial(notes), intVal(lsecond(notes)),
 					boolVal(lthird(notes)), lfourth(notes)};
@@ -162,7 +160,8 @@ StartStatement(QueryDesc *portal, int eflags)
 {
 	Origin origin = OriginOf(portal->plannedstmt);
 
-	if (origin.query != NULL &&
+	/* A parallel worker's plan is only a part of the statement. */
+	if (origin.query != NULL && portal->dest->mydest != DestTupleQueue &&
 		origin.forbidden != (WhyTransactionForbids() != NULL))
 	{
 		portal->plannedstmt =

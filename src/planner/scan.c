@@ -45,6 +45,7 @@ typedef struct GatherScan
 	CustomScanState state;
 	List *private;
 	List		   *params; /* ExprStates */
+	RecipeRun	   *run;	/* NULL if it is that of a coordinator fragment */
 	RowReader	   *reader;
 	TupleTableSlot *row; /* in the input's columns */
 	bool			params_changed;
@@ -67,7 +68,8 @@ MeetingPlace(const GatherScan *scan)
 static RecipeRun *
 RunOf(const GatherScan *scan)
 {
-	return (RecipeRun *) DatumGetPointer(MeetingPlace(scan)->value);
+	return scan->run ? scan->run
+					 : (RecipeRun *) DatumGetPointer(MeetingPlace(scan)->value);
 }
 
 static void
@@ -85,9 +87,14 @@ BeginScan(CustomScanState *node, EState *estate, int eflags)
 	scan->row = ExecInitExtraTupleSlot(estate, columns, &TTSOpsVirtual);
 	scan->params = ExecInitExprList(
 		castNode(CustomScan, node->ss.ps.plan)->custom_exprs, &node->ss.ps);
-	if (recipe != NIL && RunOf(scan) == NULL)
+	if (recipe == NIL)
+		return;
+
+	/* The recheck of an updated row starts with its statement's parameters. */
+	if (RunOf(scan) == NULL || RunOf(scan)->estate != estate)
 		MeetingPlace(scan)->value = PointerGetDatum(
 			NewRun(recipe, estate, PrivateInt(scan, PRIVATE_LAZY)));
+	scan->run = RunOf(scan);
 }
 
 /* The parameters' present values, as constants. */
@@ -152,10 +159,14 @@ NextRow(ScanState *node)
 	return ExecStoreVirtualTuple(slot);
 }
 
+/*
+ * Our rows are never locked.  But while another table's row is rechecked, older
+ * releases call this instead of NextRow() for any scan that has no table.
+ */
 static bool
 Recheck(ScanState *node, TupleTableSlot *slot)
 {
-	return true;
+	return !TTS_EMPTY(NextRow(node));
 }
 
 static TupleTableSlot *
@@ -182,8 +193,8 @@ EndScan(CustomScanState *node)
 {
 	GatherScan *scan = (GatherScan *) node;
 
-	if (list_nth(scan->private, PRIVATE_RECIPE) != NIL)
-		StopRun(RunOf(scan));
+	if (scan->run != NULL)
+		StopRun(scan->run);
 }
 
 static bool

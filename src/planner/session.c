@@ -21,6 +21,8 @@ Options *(*QueryOptions)(void);
 const char *
 WhyTransactionForbids(void)
 {
+	if (IsInParallelMode())
+		return "it is called from a parallel query";
 	if (IsolationUsesXactSnapshot())
 		return "the transaction is REPEATABLE READ or SERIALIZABLE";
 	if (OidIsValid(WrittenForeignTable()))

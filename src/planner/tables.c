@@ -45,7 +45,7 @@ static MemoryContext memory;
 static bool			 current; /* is what follows still true? */
 static Oid			 sentinel;
 static List			*known; /* ShardedTables; without "relation" if it is not */
-static uint64 invalidations; /* of any relation, so far */
+static uint64		 invalidations; /* of any relation, so far */
 
 static void
 ForgetTables(Datum arg, int cache, uint32 hash)
@@ -402,7 +402,7 @@ FindShardedTable(Oid relid)
 {
 	ShardedTable *table;
 	MemoryContext caller;
-	uint64 before = invalidations;
+	uint64		  before = invalidations;
 
 	if (!OidIsValid(CatalogSentinel()))
 		return NULL;

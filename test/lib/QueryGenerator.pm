@@ -31,19 +31,35 @@ sub constant
 	return $kind eq 'num' ? $value . pick('.0', '.0', '.5') : $value;
 }
 
+# What the nodes cannot work out reaches them as a parameter.
+sub value
+{
+	my ($kind) = @_;
+	return constant($kind) if chance(0.85);
+	return
+		'local_only('
+	  . constant($kind)
+	  . ($kind eq 'text' ? '::text)' : ')');
+}
+
 # A layout is the clause for the parent, then each partition's bound.
 sub hash_layout
 {
 	my ($key, $modulus) = @_;
-	return ("HASH ($key)",
-		map { "FOR VALUES WITH (MODULUS $modulus, REMAINDER $_)" } 0 .. $modulus - 1);
+	return (
+		"HASH ($key)",
+		map { "FOR VALUES WITH (MODULUS $modulus, REMAINDER $_)" }
+		  0 .. $modulus - 1);
 }
 
 sub random_layout
 {
 	my ($modulus) = @_;
-	return ('RANGE (a)', 'FOR VALUES FROM (0) TO (2)', 'FOR VALUES FROM (2) TO (5)', 'DEFAULT')
-	  if chance(0.15);
+	return (
+		'RANGE (a)',
+		'FOR VALUES FROM (0) TO (2)',
+		'FOR VALUES FROM (2) TO (5)',
+		'DEFAULT') if chance(0.15);
 	return ('LIST (c)', "FOR VALUES IN ('a', NULL)", 'DEFAULT') if chance(0.1);
 	return hash_layout(pick('a', 'a', 'b', 'c', 'd', 'a, b', 'b, a', '(a + 1)'),
 		chance(0.3) ? pick(1, 2, 4) : $modulus);
@@ -127,7 +143,12 @@ sub expression
 	my ($scope, $kind) = @_;
 	my $column = column($scope->[0], $kind);
 	return $column if chance(0.72);
-	return scalar_subquery($scope, $kind) if $budget > 0 && chance(0.3);
+	if ($budget > 0 && chance(0.3))
+	{
+		my $subquery = scalar_subquery($scope, $kind);
+		return pick($subquery, $subquery, "coalesce($column, $subquery)",
+			"CASE WHEN ${\comparison($scope)} THEN $subquery ELSE $column END");
+	}
 	return pick(
 		"coalesce($column, ${\constant($kind)})",
 		"nullif($column, ${\column($scope->[0], $kind)})",
@@ -143,8 +164,8 @@ sub comparison
 	my $kind = kind();
 	my $column = column($scope->[0], $kind);
 	return pick(
-		"$column ${\pick(qw(= = < >= <>))} ${\constant($kind)}",
-		"$column IN (${\list(map { constant($kind) } 1 .. 3)})",
+		"$column ${\pick(qw(= = < >= <>))} ${\value($kind)}",
+		"$column IN (${\list(map { value($kind) } 1 .. 3)})",
 		"$column IS ${\pick('', 'NOT ', 'NOT ')}NULL",
 		"$column ${\pick(qw(= <= <>))} ${\column($scope->[0], $kind)}");
 }
@@ -206,6 +227,8 @@ sub scalar_subquery
 	my ($outer, $kind) = @_;
 	return "(SELECT * FROM (${\query($outer, $kind)}) s ORDER BY 1 LIMIT 1)"
 	  if chance(0.2);
+	return "(ARRAY(SELECT * FROM (${\query($outer, $kind)}) s ORDER BY 1))[2]"
+	  if chance(0.1);
 	my ($rows, $scope) = rows($outer);
 	my $having =
 	  chance(0.2)
@@ -277,11 +300,17 @@ sub grouped_select
 {
 	my ($rows, $scope, @kinds) = @_;
 	my (@keys, @outputs);
+	my $counts_distinct = chance(0.2);
+	my $count = sub { "count(DISTINCT ${\column($scope->[0], kind())})" };
 	for my $kind (@kinds)
 	{
 		my $is_key = chance(0.5);
 		push @keys, column($scope->[0], $kind) if $is_key;
-		push @outputs, $is_key ? $keys[-1] : aggregate($scope, $kind);
+		push @outputs,
+		  $is_key ? $keys[-1]
+		  : $counts_distinct
+		  && $kind eq 'int' ? $count->() . ' * 10 + ' . $count->()
+		  : aggregate($scope, $kind);
 	}
 	push @keys, column($scope->[0], kind()) if chance(0.2);
 	my $group = list(@keys);
@@ -336,8 +365,13 @@ sub order_by
 
 sub limit
 {
-	return pick('LIMIT 1', 'LIMIT 4', 'LIMIT 3 OFFSET 2',
-		'OFFSET 2', 'FETCH FIRST 2 ROWS WITH TIES');
+	return pick(
+		'LIMIT 1',
+		'LIMIT 4',
+		'LIMIT 3 OFFSET 2',
+		'LIMIT local_only(2) OFFSET 1',
+		'OFFSET 2',
+		'FETCH FIRST 2 ROWS WITH TIES');
 }
 
 # A query whose columns are of the given kinds.

@@ -79,6 +79,21 @@ like(
 	sql('SELECT (SELECT id FROM orders)'),
 	qr/more than one row/,
 	'a subquery of many rows fails');
+my $several = '(SELECT id FROM orders WHERE customer_id = c.customer_id)';
+agrees(
+	"SELECT CASE WHEN customer_id >= 40 THEN $several END FROM customers c ORDER BY name",
+	'colocated subquery');
+agrees(
+	"SELECT CASE local_only(1) WHEN 1 THEN age ELSE coalesce(age, $several) END FROM customers c",
+	'');
+agrees("SELECT coalesce(customer_id, $several) FROM customers c ORDER BY name",
+	'colocated subquery');
+agrees(
+	'SELECT (ARRAY(SELECT id || repeat(note, 300) FROM orders ORDER BY id))[customer_id * 20] FROM customers',
+	'');
+agrees(
+	'SELECT (SELECT region || id FROM regions WHERE region_id = status GROUP BY region_id) FROM orders',
+	'');
 
 note 'aggregates keep their types and scales';
 agrees(
@@ -88,9 +103,15 @@ agrees(
 agrees(
 	'SELECT count(*), sum(total), avg(total) FROM orders WHERE customer_id = 1 AND customer_id = 2',
 	'partial grouping');
+agrees("SELECT count(DISTINCT customer_id), $_", 'partial grouping')
+  for 'count(DISTINCT placed), sum(total) FROM orders',
+  'placed FROM orders GROUP BY placed';
 agrees(
-	'SELECT count(DISTINCT customer_id), count(DISTINCT status), sum(total) FROM orders',
-	'partial grouping');
+	'SELECT count(DISTINCT customer_id) FROM orders GROUP BY ROLLUP (placed)',
+	'partial grouping sets');
+agrees(
+	'SELECT count(DISTINCT 12 / status) FILTER (WHERE status > 0) FROM orders',
+	'');
 agrees(
 	'SELECT status, grouping(status), count(*) FROM orders GROUP BY ROLLUP (status) HAVING status IS NULL',
 	'partial grouping sets');
@@ -121,6 +142,15 @@ agrees(
 agrees('SELECT count(*) FROM orders WHERE local_only(status) = 1', '');
 agrees('SELECT count(*) FROM orders WHERE note <> \'"{#1}"  $1 {orders} \\\'',
 	'partial grouping');
+agrees(
+	qq{WITH w("$_") AS MATERIALIZED (SELECT id FROM orders) SELECT * FROM w JOIN customers ON "$_" = customer_id AND "$_" = 3},
+	'WITH query computed once, shuffle join') for '{#1}', '""{#1}"" ';
+agrees(
+	q{SELECT count(*) FROM (SELECT note FROM orders UNION ALL SELECT name COLLATE "C" FROM customers) u WHERE note < 'c'},
+	'');
+agrees(
+	q{SELECT ev_action, id FROM orders JOIN pg_rewrite ON status = length(rulename) - 4 AND ev_class = 'pg_roles'::regclass},
+	'');
 agrees('SELECT c FROM customers c WHERE customer_id < 3', 'floor');
 agrees(
 	'WITH RECURSIVE r(n) AS (SELECT 1::bigint UNION SELECT id + 1 FROM r JOIN orders ON id = n WHERE n < 4) TABLE r',
@@ -143,6 +173,17 @@ is( sql(q{SET timezone = 'Asia/Tokyo'; SELECT verdict($$SELECT date_trunc('day',
 	),
 	'same',
 	'nodes work in the caller\'s time zone');
+
+note 'an extension that the nodes have';
+sql('CREATE EXTENSION citext SCHEMA public;' . join '',
+	map { "ALTER SERVER n$_ OPTIONS (ADD extensions 'citext');" } 1 .. 3);
+agrees(q{SELECT count(*) FROM customers WHERE name::citext = 'C1'},
+	'partial grouping');
+agrees("SELECT count(*) FROM customers WHERE $_", '')
+  for q{name::citext IS DISTINCT FROM 'C1'},
+  q{nullif(name::citext, 'C1') IS NULL},
+  q{CASE name::citext WHEN 'C1' THEN true END},
+  q{(customer_id, name::citext) NOT IN (SELECT 1, 'C1'::citext)};
 
 note 'pruning';
 my %shards_read = (
@@ -223,6 +264,42 @@ is( sql('BEGIN; UPDATE orders SET note = note WHERE id = 1 RETURNING id; ROLLBAC
 	1,
 	'strict allows writes');
 
+note 'parallel queries, and concurrent updates';
+my $parallel =
+	'SET scheduler.distribute = on; SET min_parallel_table_scan_size = 0;'
+  . 'SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;';
+is( sql("$parallel BEGIN; $write; SELECT count(*), (SELECT count(*) FROM orders) FROM whole.orders; ROLLBACK"
+	),
+	'1000|1001',
+	'a worker keeps to its part of the plan');
+is( sql($parallel
+		  . <<~'SQL'), "50\n50", 'a cached plan is not distributed within a parallel query');
+	CREATE FUNCTION pg_temp.f(bigint) RETURNS bigint STABLE PARALLEL RESTRICTED LANGUAGE plpgsql
+		AS 'BEGIN RETURN (SELECT count(*) FROM customers); END';
+	SELECT pg_temp.f(1); SELECT pg_temp.f(id) FROM whole.orders WHERE id = 1;
+	SQL
+
+# The updater waits for the row, then checks it again with a second set of scans.
+sql('CREATE TABLE tallies AS SELECT i AS id, 0::bigint AS n FROM generate_series(1, 3) i'
+);
+for my $count ('count(*)', 'count(o)')
+{
+	my $rival = $node->background_psql('postgres');
+	my $updater = $node->background_psql('postgres');
+	$rival->query_safe('BEGIN; UPDATE sharded.tallies SET n = 0 WHERE id = 2');
+	$updater->query_until(qr/started/, $setup . <<~"SQL");
+		\\echo started
+		UPDATE tallies t SET n = (SELECT $count FROM orders o WHERE customer_id = t.id)
+		WHERE id NOT IN (SELECT status + 3 FROM orders);
+		SQL
+	$node->poll_query_until('postgres',
+		'SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
+	$rival->query_safe('COMMIT');
+	is($updater->query_safe('SELECT n FROM tallies ORDER BY id'),
+		"25\n25\n0", "a row that changes meanwhile: $count");
+	$_->quit for $rival, $updater;
+}
+
 note 'cached plans';
 my $cached = "SET scheduler.distribute = on; $lookup";
 is( sql("$cached EXECUTE q(7); BEGIN; $write; EXECUTE q(7); ROLLBACK; EXECUTE q(7)"
@@ -271,6 +348,11 @@ like(sql("SET ROLE clerk; $_"), qr/permission denied for table/, "denied: $_")
   'EXPLAIN SELECT note FROM orders WHERE false';
 is(sql('SET ROLE guest; SELECT sum(count) FROM summary'),
 	1000, 'a view reads as its owner, with that mapping');
+is(sql(<<~'SQL'), 'sad', 'its reader needs no right to the schema of a type');
+	BEGIN; CREATE SCHEMA hidden; ALTER TYPE mood SET SCHEMA hidden;
+	CREATE VIEW first AS SELECT mood FROM customers WHERE customer_id = 1; GRANT SELECT ON first TO guest;
+	SET ROLE guest; TABLE first; ROLLBACK;
+	SQL
 is(sql('SET ROLE clerk; SELECT count(*) FROM few JOIN orders USING (id)'),
 	2, 'two users in one query');
 like(

@@ -11,18 +11,27 @@ sub sql
 {
 	my ($statements) = @_;
 	my (undef, $stdout) = $coordinator->psql('postgres',
-		"SET scheduler.distribute = strict; SET scheduler.trust_copies = on; $statements");
+		"SET scheduler.distribute = strict; SET scheduler.trust_copies = on; $statements"
+	);
 	return $stdout;
 }
 
-$coordinator->safe_psql('postgres', 'ANALYZE orders, customers; SELECT enable_distribution()');
+$coordinator->safe_psql('postgres',
+	'ANALYZE orders, customers; SELECT enable_distribution()');
 
 my $first = 'SELECT note FROM orders ORDER BY note LIMIT 3';
-like(sql("EXPLAIN $first"), qr/limit in each instance/, 'nodes that collate alike order text');
+like(
+	sql("EXPLAIN $first"),
+	qr/limit in each instance/,
+	'nodes that collate alike order text');
 
 # The same shards cannot have another collation, so only the answer is changed.
-$nodes[0]->safe_psql('postgres', "UPDATE pg_database SET datcollate = 'POSIX' WHERE datname = 'postgres'");
-like(sql("EXPLAIN $first"), qr/\A(?!.*limit in each).*Distributed/s, 'otherwise the coordinator does');
+$nodes[0]->safe_psql('postgres',
+	"UPDATE pg_database SET datcollate = 'POSIX' WHERE datname = 'postgres'");
+like(
+	sql("EXPLAIN $first"),
+	qr/\A(?!.*limit in each).*Distributed/s,
+	'otherwise the coordinator does');
 is(sql($first), sql("SET search_path = whole; $first"), 'with the same result');
 
 my $shuffled = <<~'SQL';

@@ -32,7 +32,8 @@ typedef struct Scope
 	List		**entries;	/* for each range entry, its columns' expressions */
 	List		 *computed; /* the query's expressions that are columns now */
 	List		 *keys;		/* select-list entries that are; as TargetEntries */
-	LeafSource	**shared;	/* for each WITH query with several readers */
+	List		 *guards; /* the conditions for reaching what is being lifted */
+	LeafSource	**shared; /* for each WITH query with several readers */
 } Scope;
 
 static Rel	*LiftLevel(Algebra *algebra, Scope *parent, Query *query,
@@ -113,9 +114,85 @@ LiftSubquery(SubLink *link, Scope *scope)
 	subquery.link->subLinkType = link->subLinkType;
 	subquery.link->operName = link->operName;
 	subquery.link->testexpr = LiftExpr(link->testexpr, scope);
+	subquery.guards = (List *) LiftExpr((Node *) scope->guards, scope);
 	subquery.rel = LiftLevel(scope->algebra, scope, (Query *) link->subselect,
 							 &subquery.exprs);
 	return subquery;
+}
+
+/* A guard with a subquery of its own would double the work at each step. */
+static void *
+LiftGuarded(void *expr, void *guard, Scope *scope)
+{
+	List *outer = scope->guards;
+
+	if (!checkExprHasSubLink(guard))
+		scope->guards = lcons(guard, list_copy(outer));
+	expr = LiftExpr(expr, scope);
+	scope->guards = outer;
+	return expr;
+}
+
+/* Is this arm of the CASE the one that is taken?  NULL stands for ELSE. */
+static CaseExpr *
+TakesArm(const CaseExpr *expr, const CaseWhen *arm)
+{
+	CaseExpr *test = makeNode(CaseExpr);
+
+	test->casetype = BOOLOID;
+	test->arg = expr->arg;
+	test->defresult = (Expr *) makeBoolConst(arm == NULL, false);
+	foreach_node(CaseWhen, when, expr->args)
+	{
+		CaseWhen *copy = makeNode(CaseWhen);
+
+		copy->expr = when->expr;
+		copy->result = (Expr *) makeBoolConst(when == arm, false);
+		test->args = lappend(test->args, copy);
+		if (when == arm)
+			break;
+	}
+	return test;
+}
+
+/* A subquery in an arm that is not taken must not run, since it might fail. */
+static Node *
+LiftCase(CaseExpr *expr, Scope *scope)
+{
+	CaseExpr *lifted = copyObject(expr);
+
+	lifted->arg = (Expr *) LiftExpr((Node *) expr->arg, scope);
+	for (int i = 0; i < list_length(expr->args); i++)
+	{
+		CaseWhen *when = list_nth(lifted->args, i);
+
+		when->expr = (Expr *) LiftExpr((Node *) when->expr, scope);
+		when->result = LiftGuarded(
+			when->result, TakesArm(expr, list_nth(expr->args, i)), scope);
+	}
+	lifted->defresult =
+		LiftGuarded(expr->defresult, TakesArm(expr, NULL), scope);
+	return (Node *) lifted;
+}
+
+static Node *
+LiftCoalesce(CoalesceExpr *expr, Scope *scope)
+{
+	CoalesceExpr *lifted = copyObject(expr);
+
+	linitial(lifted->args) = LiftExpr(linitial(expr->args), scope);
+	for (int i = 1; i < list_length(expr->args); i++)
+	{
+		CoalesceExpr *before = copyObject(expr);
+		NullTest	 *test = makeNode(NullTest);
+
+		before->args = list_truncate(before->args, i);
+		test->arg = (Expr *) before;
+		test->nulltesttype = IS_NULL;
+		lfirst(list_nth_cell(lifted->args, i)) =
+			LiftGuarded(list_nth(expr->args, i), test, scope);
+	}
+	return (Node *) lifted;
 }
 
 static Node *
@@ -136,6 +213,10 @@ LiftExpr(Node *node, Scope *scope)
 
 		return AttachValue(&scope->rel, subquery);
 	}
+	if (IsA(node, CaseExpr) && checkExprHasSubLink(node))
+		return LiftCase((CaseExpr *) node, scope);
+	if (IsA(node, CoalesceExpr) && checkExprHasSubLink(node))
+		return LiftCoalesce((CoalesceExpr *) node, scope);
 	return expression_tree_mutator(node, LiftExpr, scope);
 }
 
@@ -445,14 +526,13 @@ LiftSetOperation(Scope *scope, Node *node, List **exprs)
 
 		for (int side = 0; side < 2; side++)
 		{
-			Node *operand = coerce_to_common_type(
-				NULL, list_nth(operands[side], i), type, "UNION");
+			Node *own = list_nth(operands[side], i);
+			Node *operand = coerce_to_common_type(NULL, own, type, "UNION");
 
-			if (exprCollation(operand) == InvalidOid &&
-				type_is_collatable(type))
-				operand = (Node *) makeRelabelType(
-					(Expr *) operand, type, exprTypmod(operand),
-					get_typcollation(type), COERCE_IMPLICIT_CAST);
+			if (operand != own && type_is_collatable(type))
+				exprSetCollation(operand, OidIsValid(exprCollation(own))
+											  ? exprCollation(own)
+											  : get_typcollation(type));
 			pair = lappend(pair, ColumnVar(scope->algebra,
 										   Compute(&inputs[side], operand)));
 		}
@@ -508,13 +588,15 @@ SearchLevel(Node *node, Search *search)
 {
 	if (node == NULL)
 		return false;
-	if (nodeTag(node) != search->tag)
-		return expression_tree_walker(node, SearchLevel, search);
-	search->found = list_append_unique(search->found, node);
+	if (nodeTag(node) == search->tag)
+		search->found = list_append_unique(search->found, node);
+	else if (!IsA(node, Aggref))
+		expression_tree_walker(node, SearchLevel, search);
 	return false;
 }
 
-/* The distinct nodes of a kind in the select list and HAVING. */
+/* The distinct nodes of a kind in the select list and HAVING, not within
+ * aggregates. */
 static List *
 FindInOutput(const Query *query, NodeTag tag)
 {
@@ -582,19 +664,13 @@ SeparateKey(Scope *scope, SortGroupClause *key, Rel *group)
 	return output;
 }
 
-/* A primary key among the keys lets the query read its table's other columns.
- */
+/* A primary key among the keys lets a query read its table's other columns. */
 static void
 AddDependentKeys(Scope *scope, Rel *group)
 {
-	List *output =
-		list_make2(scope->query->targetList, scope->query->havingQual);
-
-	foreach_ptr(Node, item,
-				pull_var_clause((Node *) output, PVC_INCLUDE_AGGREGATES |
-													 PVC_RECURSE_WINDOWFUNCS))
+	foreach_ptr(Node, item, FindInOutput(scope->query, T_Var))
 	{
-		int column = IsA(item, Var) ? AsColumn(LiftExpr(item, scope)) : 0;
+		int column = AsColumn(LiftExpr(item, scope));
 
 		if (bms_is_member(column, scope->rel->columns) &&
 			!bms_is_member(column, KeyColumns(group->keys)) &&

@@ -321,6 +321,16 @@ LowerSemiJoin(Level *level, const Rel *rel)
 	return from;
 }
 
+/* The SubLink, from within the CASEs that guard it. */
+static SubLink *
+GuardedLink(Node *expr)
+{
+	while (IsA(expr, CaseExpr))
+		expr =
+			(Node *) linitial_node(CaseWhen, ((CaseExpr *) expr)->args)->result;
+	return castNode(SubLink, expr);
+}
+
 static void
 BindTargets(Level *level, const Rel *rel)
 {
@@ -329,7 +339,7 @@ BindTargets(Level *level, const Rel *rel)
 		Node *expr = LowerExpr(level, target->expr);
 
 		if (rel->kind == REL_SUBQUERY)
-			castNode(SubLink, expr)->subselect =
+			GuardedLink(expr)->subselect =
 				(Node *) LowerLevel(level, rel->right, rel->results);
 		Bind(level, (int) target->ressortgroupref, expr);
 	}

@@ -25,7 +25,7 @@ typedef enum RelKind
 	REL_PROJECT,  /* adds targets */
 	REL_FENCE,	  /* only leakproof conditions may pass below it */
 	REL_JOIN,	  /* join_type, quals; "right" may read columns of "left" */
-	REL_SUBQUERY, /* adds one target, a SubLink whose subquery is "right" */
+	REL_SUBQUERY, /* adds one target, whose SubLink has "right" as its query */
 	REL_GROUP,	  /* keys, sets; targets are aggregates */
 	REL_WINDOW,	  /* windows; adds targets, which are window functions */
 	REL_SORT,	  /* order, keys of DISTINCT ON, limit, offset */
@@ -84,8 +84,8 @@ typedef struct Algebra
 	const char	 *refusal; /* why the query cannot be used, or NULL */
 	ParamListInfo params;  /* for estimates only */
 	List		 *rules;   /* the names of the rewrites that were used */
-	bool asked_collation;
-	bool nodes_collate_alike; /* once asked */
+	bool		  asked_collation;
+	bool		  nodes_collate_alike; /* once asked */
 } Algebra;
 
 typedef struct Rel

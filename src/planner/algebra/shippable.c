@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -34,7 +35,10 @@ NodesHave(Algebra *algebra, Oid catalog, Oid object)
 						   getExtensionOfObject(catalog, object));
 }
 
-/* Not records, whose shape is local, nor names of objects, such as regclass. */
+/*
+ * Not records, whose shape is local, nor names of objects, such as regclass,
+ * nor what cannot be read back, such as pg_node_tree.
+ */
 static bool
 IsPortableType(Algebra *algebra, Oid type)
 {
@@ -47,7 +51,8 @@ IsPortableType(Algebra *algebra, Oid type)
 		type = element;
 	kind = get_typtype(type);
 	if (!NodesHave(algebra, TypeRelationId, type) || kind == TYPTYPE_PSEUDO ||
-		kind == TYPTYPE_COMPOSITE)
+		kind == TYPTYPE_COMPOSITE || type == ACLITEMOID ||
+		(TypeCategory(type) == TYPCATEGORY_INTERNAL && type != CHAROID))
 		return false;
 	getTypeInputInfo(type, &input, &parameter);
 	return get_typlen(type) != sizeof(Oid) ||
@@ -156,6 +161,9 @@ CanShipCall(Algebra *algebra, Oid function, List *args, Oid collation)
 		return false;
 	if (IgnoresCollation(function))
 		return IsDeterministic(collation);
+	if (function == F_JSONB_LT || function == F_JSONB_LE ||
+		function == F_JSONB_GT || function == F_JSONB_GE)
+		return CollatesAlike(algebra, DEFAULT_COLLATION_OID);
 	return CollatesAlike(algebra, collation);
 }
 
@@ -198,13 +206,38 @@ CanShipAggregate(Algebra *algebra, Aggref *call)
 		   CanShipCall(algebra, call->aggfnoid, NIL, call->inputcollid);
 }
 
+/*
+ * Some syntax has no place for an operator's schema, and a node looks only in
+ * pg_catalog.  There, citext would be compared as text.
+ */
+static bool
+IsBuiltinOperator(const void *expr)
+{
+	return ((const OpExpr *) expr)->opno < FirstGenbkiObjectId;
+}
+
+/* A comparison of rows names one operator for all their columns. */
+static bool
+CanWriteTest(const SubLink *link)
+{
+	foreach_node(OpExpr, pair,
+				 link->testexpr && IsA(link->testexpr, BoolExpr)
+					 ? ((BoolExpr *) link->testexpr)->args
+					 : NIL)
+	{
+		if (!IsBuiltinOperator(pair))
+			return false;
+	}
+	return true;
+}
+
 /* The planner may have simplified CASE x WHEN into what SQL cannot say. */
 static bool
 CanWriteCase(const CaseExpr *expr)
 {
 	foreach_node(CaseWhen, when, expr->arg ? expr->args : NIL)
 	{
-		if (!IsA(when->expr, OpExpr) ||
+		if (!IsA(when->expr, OpExpr) || !IsBuiltinOperator(when->expr) ||
 			!IsA(strip_implicit_coercions(get_leftop(when->expr)),
 				 CaseTestExpr))
 			return false;
@@ -233,7 +266,8 @@ CanShipNode(Algebra *algebra, Node *node)
 		case T_OpExpr:
 		case T_DistinctExpr:
 		case T_NullIfExpr:
-			return CanShipOp(algebra, ((OpExpr *) node)->opno,
+			return (IsA(node, OpExpr) || IsBuiltinOperator(node)) &&
+				   CanShipOp(algebra, ((OpExpr *) node)->opno,
 							 ((OpExpr *) node)->args, exprInputCollation(node));
 		case T_ScalarArrayOpExpr:
 			return CanShipOp(algebra, ((ScalarArrayOpExpr *) node)->opno,
@@ -289,6 +323,33 @@ IsStructure(const Node *node)
 		   IsA(node, SubLink) || IsA(node, NamedArgExpr);
 }
 
+/* Does the collation come from the expression's columns, constants or types? */
+static bool
+BringsCollation(Node *node, Oid *collation)
+{
+	if (node == NULL ||
+		(!IsStructure(node) && exprCollation(node) != *collation))
+		return false;
+	if (IsA(node, Var) || IsA(node, Const) || IsA(node, Param) ||
+		IsA(node, CollateExpr) || IsA(node, CaseTestExpr) ||
+		(!IsStructure(node) && get_typcollation(exprType(node)) == *collation))
+		return true;
+	return expression_tree_walker(node, BringsCollation, collation);
+}
+
+/*
+ * A node works out a call's collation from its arguments.  A condition that was
+ * moved into one input of a UNION may have it from the other.
+ */
+static bool
+KeepsCollation(Node *call)
+{
+	Oid collation = exprInputCollation(call);
+
+	return !OidIsValid(collation) ||
+		   expression_tree_walker(call, BringsCollation, &collation);
+}
+
 static bool
 NeedsRow(Node *node, void *context)
 {
@@ -338,8 +399,11 @@ FindUnshippable(Node *node, Shipping *shipping)
 
 	if (node == NULL || IgnoresColumnType(algebra, node))
 		return false;
-	if ((IsStructure(node) || (CanShipNode(algebra, node) &&
-							   IsPortableType(algebra, exprType(node)))) &&
+	if (IsA(node, SubLink) && !CanWriteTest((SubLink *) node))
+		return true;
+	if ((IsStructure(node) ||
+		 (CanShipNode(algebra, node) && KeepsCollation(node) &&
+		  IsPortableType(algebra, exprType(node)))) &&
 		!expression_tree_walker(node, FindUnshippable, shipping))
 		return false;
 	return shipping->params == NULL || !CanBeParameter(algebra, node);

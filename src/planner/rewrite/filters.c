@@ -155,7 +155,8 @@ SimplifyOuterJoin(Rel *join, List *quals)
 	return join;
 }
 
-/* The same for the joins within an input, whose rows count only if they match. */
+/* The same for the joins within an input, whose rows count only if they match.
+ */
 static Rel *
 SimplifyInput(Rel *rel, List *quals)
 {
@@ -212,9 +213,10 @@ PushIntoJoin(Rel *join, List *above)
 	left = Push(left, to_left);
 	to_right = list_concat_unique(
 		to_right, ImpliedByEquality(on, KnownQuals(left), left, join->right));
-	return MakeFilter(
-		MakeJoin(join->join_type, left, Push(SimplifyInput(join->right, on), to_right), on),
-		above);
+	return MakeFilter(MakeJoin(join->join_type, left,
+							   Push(SimplifyInput(join->right, on), to_right),
+							   on),
+					  above);
 }
 
 static Rel *

@@ -13,7 +13,8 @@ typedef struct Subquery
 	SubLink *link; /* without its subselect */
 	Node	*type; /* an expression of the type that it returns */
 	Rel		*rel;
-	List	*exprs; /* its select list */
+	List	*exprs;	 /* its select list */
+	List	*guards; /* it may run only where these hold; the innermost first */
 } Subquery;
 
 /* Extends *rel so that the returned expression is the subquery's value. */

@@ -183,18 +183,20 @@ KnowsEmptyValues(const Rel *group, List **counts)
 	return true;
 }
 
+/* "like" has the value's type, which a SubLink without its query cannot tell.
+ */
 static Node *
-NullUnless(List *quals, Node *value)
+NullUnless(List *quals, Node *value, const Node *like)
 {
 	CaseExpr *expr = makeNode(CaseExpr);
 	CaseWhen *when = makeNode(CaseWhen);
 
 	when->expr = make_ands_explicit(quals);
 	when->result = (Expr *) value;
-	expr->casetype = exprType(value);
-	expr->casecollid = exprCollation(value);
+	expr->casetype = exprType(like);
+	expr->casecollid = exprCollation(like);
 	expr->args = list_make1(when);
-	expr->defresult = (Expr *) makeNullConst(expr->casetype, exprTypmod(value),
+	expr->defresult = (Expr *) makeNullConst(expr->casetype, exprTypmod(like),
 											 expr->casecollid);
 	return (Node *) expr;
 }
@@ -209,7 +211,7 @@ UnnestAggregate(Rel **rel, Subquery subquery)
 
 	if (group->kind == REL_FILTER)
 	{
-		value = NullUnless(group->quals, value);
+		value = NullUnless(group->quals, value, value);
 		group = group->left;
 	}
 	if (group->kind != REL_GROUP || group->keys != NIL || group->sets != NIL ||
@@ -223,10 +225,13 @@ UnnestAggregate(Rel **rel, Subquery subquery)
 static Node *
 KeepSubquery(Rel **rel, Subquery subquery)
 {
-	int column = NewColumnLike((*rel)->algebra, "subquery", subquery.type);
-	Rel kept = {REL_SUBQUERY, .left = *rel, .right = subquery.rel};
+	int	  column = NewColumnLike((*rel)->algebra, "subquery", subquery.type);
+	Rel	  kept = {REL_SUBQUERY, .left = *rel, .right = subquery.rel};
+	Node *value = (Node *) subquery.link;
 
-	kept.targets = list_make1(Define(column, subquery.link));
+	foreach_ptr(Node, guard, subquery.guards)
+		value = NullUnless(list_make1(guard), value, subquery.type);
+	kept.targets = list_make1(Define(column, value));
 	if (subquery.link->subLinkType == EXISTS_SUBLINK)
 	{
 		/* One row is proof enough, so no more need be moved. */

@@ -255,6 +255,7 @@ OrderJoins(Rel *rel, Distributor distribute)
 	}
 	foreach_ptr(Step, first, inputs)
 		KeepBetter(&best, JoinGreedily(start, first));
+	Assert(best.rel != NULL);
 
 	/* Subqueries come last, so that they run, and can fail, for fewest rows. */
 	SettleAll(&best);

@@ -17,6 +17,7 @@
 #include "parser/parse_func.h"
 #include "parser/parse_oper.h"
 #include "parser/parser.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "planner/algebra/equality.h"
@@ -28,6 +29,7 @@ typedef struct Split
 	List *computed; /* what must be added to its columns first */
 	Rel	  partial;
 	Rel	  final;
+	bool  adds_distinct_counts;
 } Split;
 
 /* Aggregates that give their result when applied to their partial results. */
@@ -149,6 +151,12 @@ SplitDistinct(Split *split, Aggref *call)
 	{
 		if (!OidIsValid(HashFamily(exprType((Node *) arg->expr))))
 			return NULL;
+
+		/* As a key it is computed for every row, and FILTER may be its guard.
+		 */
+		if (call->aggfilter != NULL &&
+			!AsColumn(StripRelabel((Node *) arg->expr)))
+			return NULL;
 		arg->expr = (Expr *) AddPartialKey(split, (Node *) arg->expr);
 	}
 	if (call->aggfilter != NULL)
@@ -157,14 +165,27 @@ SplitDistinct(Split *split, Aggref *call)
 	return AddAggregate(&split->final, call);
 }
 
-/* No value of the hash key is in two instances. */
+/*
+ * No value of the hash key is in two instances, so their counts of its distinct
+ * values add up.  Those of two groups within an instance do not.
+ */
 static bool
-CountsHashKey(const Split *split, Aggref *call)
+DistinctCountsAddUp(const Rel *group, const Rel *input)
 {
-	Node *arg = (Node *) linitial_node(TargetEntry, call->args)->expr;
+	foreach_node(TargetEntry, target, group->targets)
+	{
+		Aggref *call = (Aggref *) target->expr;
+		Node   *arg;
 
-	return KeyIsAmong(split->input,
-					  bms_make_singleton(AsColumn(StripRelabel(arg))));
+		if (!IsA(call, Aggref) || call->aggdistinct == NIL)
+			continue;
+		arg =
+			StripRelabel((Node *) linitial_node(TargetEntry, call->args)->expr);
+		if (call->aggfnoid != F_COUNT_ANY ||
+			!KeyIsAmong(input, bms_make_singleton(AsColumn(arg))))
+			return false;
+	}
+	return group->sets == NIL;
 }
 
 /* An expression of the final step's columns, or NULL. */
@@ -177,7 +198,7 @@ SplitAggregate(Split *split, Aggref *call)
 		call->aggkind != AGGKIND_NORMAL || call->aggorder != NIL)
 		return NULL;
 	if (strcmp(name, "count") == 0 &&
-		(call->aggdistinct == NIL || CountsHashKey(split, call)))
+		(call->aggdistinct == NIL || split->adds_distinct_counts))
 		return CombineCounts(split, call);
 	if (call->aggdistinct != NIL)
 		return SplitDistinct(split, call);
@@ -198,7 +219,8 @@ SplitGrouping(const Rel *group, Rel *input, TwoSteps *steps)
 		input,
 		.partial = {REL_GROUP, input->algebra, .keys = list_copy(group->keys)},
 		.final = {REL_GROUP, input->algebra, .keys = group->keys,
-				  .sets = group->sets}};
+				  .sets = group->sets},
+		.adds_distinct_counts = DistinctCountsAddUp(group, input)};
 
 	steps->results = NIL;
 	foreach_node(TargetEntry, target, group->targets)

@@ -10,6 +10,8 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
 
 #include "planner/algebra/equality.h"
 #include "planner/algebra/shippable.h"
@@ -23,15 +25,35 @@ typedef struct Bringing
 } Bringing;
 
 static bool
-CanRunOnNodes(const Rel *rel)
+IsSorted(const Rel *rel)
+{
+	while (rel->kind == REL_PROJECT || rel->kind == REL_FILTER ||
+		   rel->kind == REL_FENCE || rel->kind == REL_SUBQUERY ||
+		   rel->kind == REL_SHARED || (rel->kind == REL_SORT && !rel->order))
+		rel = rel->left ? rel->left : rel->source->shared;
+	return rel->order != NIL;
+}
+
+/* An exchange keeps no order, which ARRAY, an aggregate or a LIMIT may show. */
+static bool
+CanRunOnNodes(const Rel *rel, bool shows_order)
 {
 	check_stack_depth();
 	if (rel == NULL)
 		return true;
 	if (bms_is_empty(rel->outer))
-		return CanSendRows(rel);
-	return CanShipOperator(rel) && CanRunOnNodes(rel->left) &&
-		   CanRunOnNodes(rel->right);
+		return CanSendRows(rel) && !(shows_order && IsSorted(rel));
+	return CanShipOperator(rel) && CanRunOnNodes(rel->left, true) &&
+		   CanRunOnNodes(rel->right, true);
+}
+
+static bool
+ReturnsArray(const Rel *rel)
+{
+	return rel->kind == REL_SUBQUERY &&
+		   type_is_array(exprType(
+			   ColumnVar(rel->algebra,
+						 bms_singleton_member(ColumnsDefined(rel->targets)))));
 }
 
 /* Local tables have their indexes on the coordinator, and none elsewhere. */
@@ -79,7 +101,8 @@ PlaceSubquery(const Rel *rel, Rel *left, Distributor distribute)
 	Bringing bringing = {left, distribute, "broadcast subquery"};
 	Rel		*right;
 
-	if (IsSingle(left) || !CanShipOperator(rel) || !CanRunOnNodes(rel->right) ||
+	if (IsSingle(left) || !CanShipOperator(rel) ||
+		!CanRunOnNodes(rel->right, ReturnsArray(rel)) ||
 		(IsLateral(rel) && ReadsOnlyLocalTables(rel->right)))
 		bringing.host = left = GatherRows(left);
 	right = Bring(rel->right, NIL, &bringing);
