@@ -120,7 +120,7 @@ ScanDuration(const char *s, double *ms)
 		while (unit < lengthof(time_units) &&
 			   !AfterAnyCase(s, time_units[unit].name))
 			unit++;
-		if (unit == lengthof(time_units))
+		if (s == NULL || unit == lengthof(time_units))
 			return NULL;
 		*ms += number * time_units[unit].ms;
 		s += strlen(time_units[unit].name);

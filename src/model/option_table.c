@@ -208,7 +208,7 @@ const OptionDefinition OptionTable[] = {
 		RETRY_NONE, RetryPolicyNames),
 	OPTION(max_task_bytes, BYTES, RUNTIME,
 		"The most bytes that one instance reads under task retry.",
-		1024 * MB, 1, MANY),
+		512 * MB, 1, MANY),
 	OPTION(max_task_splits, INTEGER, RUNTIME,
 		"The most splits that one instance reads under task retry.",
 		256, 1, MANY),

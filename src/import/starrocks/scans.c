@@ -235,7 +235,7 @@ InterpretStarRocksScan(ExplainedOperator *explained)
 	partitions = ParseRatio(explained->partition_ratio, scan);
 	explained->partitions = partitions;
 	explained->tablets = ParseRatio(explained->tablet_ratio, scan);
-	if (explained->tablet_ratio)
+	if (explained->known && explained->tablet_ratio)
 	{
 		if (partitions.read > 0 &&
 			explained->tablets.total % partitions.read == 0)
