@@ -65,11 +65,11 @@ MakeColumn(const char *name, Oid declared, int32 typmod)
 								 : -1};
 }
 
-static Columns *
-AllocateColumns(int count)
+Columns *
+TextColumns(int count)
 {
 	Columns *columns =
-		palloc(offsetof(Columns, items) + sizeof(Column) * count);
+		palloc0(offsetof(Columns, items) + sizeof(Column) * count);
 
 	columns->count = count;
 	return columns;
@@ -97,7 +97,7 @@ LookUpType(const char *name, int32 *typmod)
 Columns *
 ResolveColumns(const PlanColumn *columns, int count)
 {
-	Columns *resolved = AllocateColumns(count);
+	Columns *resolved = TextColumns(count);
 
 	for (int i = 0; i < count; i++)
 	{
@@ -121,7 +121,7 @@ ResolveColumns(const PlanColumn *columns, int count)
 Columns *
 ColumnsOfTuples(TupleDesc tuples)
 {
-	Columns *columns = AllocateColumns(tuples->natts);
+	Columns *columns = TextColumns(tuples->natts);
 
 	for (int i = 0; i < tuples->natts; i++)
 		columns->items[i] =
@@ -193,7 +193,7 @@ EmptyRowsSql(const Columns *columns)
 }
 
 /* Other styles round floats, or abbreviate time zones ambiguously. */
-static bool
+bool
 TextIsExact(void)
 {
 	return DateStyle == USE_ISO_DATES && extra_float_digits > 0;

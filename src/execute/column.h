@@ -27,10 +27,14 @@ typedef struct Columns
 
 extern Columns	*ResolveColumns(const PlanColumn *columns, int count);
 extern Columns	*ColumnsOfTuples(TupleDesc tuples);
+extern Columns *TextColumns(int count); /* without names or types */
 extern TupleDesc TuplesOfColumns(const Columns *columns);
 
 /* The type's name, for any search_path. */
 extern char *TypeSql(Oid type);
+
+/* Do values that are printed under the present settings read back the same? */
+extern bool TextIsExact(void);
 
 /* Each of these takes and returns an SQL expression. */
 extern const char *CollatedSql(const Column *column, const char *value);

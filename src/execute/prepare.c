@@ -233,6 +233,18 @@ ConnectStage(Program *program, Stage *stage)
 	}
 }
 
+/*
+ * A node takes longer to plan the wrapping that fixes a statement's types than
+ * to find a row by its key.  Our own SQL needs no such check, if its rows come
+ * as text, as postgres_fdw's do.
+ */
+static bool
+IsLookup(const Program *program)
+{
+	return program->call.authorized && program->call.plan->nfragments == 1 &&
+		   !program->stages[0].local && IsOneRequest(program) && TextIsExact();
+}
+
 static void
 PrepareRoot(Program *program, Stage *stage)
 {
@@ -242,6 +254,11 @@ PrepareRoot(Program *program, Stage *stage)
 	if (fragment->sql == NULL)
 	{
 		program->result = list ? InputChannel(program, stage, 0) : NULL;
+		return;
+	}
+	if (IsLookup(program))
+	{
+		ReturnVerbatim(program);
 		return;
 	}
 	stage->columns = ColumnsOfTuples(list);

@@ -114,3 +114,39 @@ BindProgram(const PlanCall *call, Topology *topology)
 			IsPartitioned(program->problem, plan->exchanges[e]);
 	return program;
 }
+
+void
+ReturnVerbatim(Program *program)
+{
+	Stage *root = &program->stages[0];
+
+	root->form = FORM_VERBATIM;
+	root->columns = TextColumns(program->call.columns->natts);
+	program->result = palloc0(sizeof(Channel));
+	program->result->columns = root->columns;
+	root->channels = list_make1(program->result);
+}
+
+bool
+IsOneRequest(const Program *program)
+{
+	int requests = 0;
+
+	for (int f = 0; f < program->problem->plan->nfragments; f++)
+	{
+		const FragmentInput *input = program->stages[f].input;
+
+		if (program->stages[f].local)
+			continue;
+		if (input->placement == PLACE_SINGLE)
+			requests++;
+		else if (input->placement == PLACE_BUCKETS && !input->needs_all_buckets)
+			requests += input->units.count;
+		else if (input->placement == PLACE_SPLITS && input->plan->nscans == 1 &&
+				 input->plan->nexchanges == 0)
+			requests += input->scans[0].splits.units.count;
+		else
+			return false;
+	}
+	return requests <= 1;
+}

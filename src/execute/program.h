@@ -58,7 +58,7 @@ typedef struct Channel
 typedef enum OutputForm
 {
 	FORM_NONE,	   /* there is none: the caller reads the root's exchanges */
-	FORM_VERBATIM, /* run()'s rows, as text */
+	FORM_VERBATIM, /* the rows of its own SQL, as text */
 	FORM_ROWS,	   /* rows, for the calling backend */
 	FORM_ARRAYS	   /* an array for each column, in chunks by partition */
 } OutputForm;
@@ -82,6 +82,7 @@ typedef struct Program
 	MemoryContext  context;
 	PlanCall	   call;
 	const Problem *problem;
+	bool		   is_run; /* is it run()'s, whose buckets are each on their own? */
 
 	/* These parallel the plan's arrays. */
 	Stage	*stages;
@@ -94,6 +95,12 @@ typedef struct Program
 /* Binds the call's plan, in the current memory context.  No stage is ready. */
 extern Program *BindProgram(const PlanCall *call, Topology *topology);
 
+/* Has the root send its rows as text, to be read as the call's columns. */
+extern void ReturnVerbatim(Program *program);
+
+/* Does the plan come to at most one request, unless that fails? */
+extern bool IsOneRequest(const Program *program);
+
 /* In PG_CATCH: throws the error again, naming the fragment. */
 extern void RethrowInFragment(const PlanFragment *fragment,
 							  MemoryContext context) __attribute__((noreturn));
@@ -102,6 +109,16 @@ static inline bool
 IsLocal(const PlanFragment *fragment)
 {
 	return fragment->partitioning == PARTITIONING_COORDINATOR;
+}
+
+/*
+ * Do the one fragment's settings go with the statement's?  That is quicker, but
+ * a session may keep those, so they must not be of a user's choosing.
+ */
+static inline bool
+SharesSettings(const Program *program)
+{
+	return program->call.authorized && program->call.plan->nfragments == 1;
 }
 
 static inline Channel *

@@ -167,17 +167,6 @@ MakeRunPlan(Topology *topology, const int32 *buckets, int nbuckets)
 	return plan;
 }
 
-/* The nodes send text, which is read as whatever the column list says. */
-static Columns *
-TextColumns(int count)
-{
-	Columns *columns =
-		palloc0(offsetof(Columns, items) + sizeof(Column) * count);
-
-	columns->count = count;
-	return columns;
-}
-
 Program *
 PrepareRun(const char *query, const int32 *buckets, int nbuckets, PlanCall call)
 {
@@ -186,7 +175,6 @@ PrepareRun(const char *query, const int32 *buckets, int nbuckets, PlanCall call)
 	Template *template = ReadTemplate(query);
 	Topology *topology;
 	Program	 *program;
-	Stage	 *stage;
 
 	if (template->placeholders == NIL)
 		ereport(
@@ -201,14 +189,9 @@ PrepareRun(const char *query, const int32 *buckets, int nbuckets, PlanCall call)
 	/* No snapshot is shared, so no output is ever voided: read each at once. */
 	call.lazy = true;
 	program = BindProgram(&call, topology);
-	program->result = palloc0(sizeof(Channel));
-	program->result->columns = TextColumns(call.columns->natts);
-
-	stage = &program->stages[0];
-	stage->form = FORM_VERBATIM;
-	stage->template = template;
-	stage->columns = program->result->columns;
-	stage->channels = list_make1(program->result);
+	program->is_run = true;
+	program->stages[0].template = template;
+	ReturnVerbatim(program);
 	MemoryContextSwitchTo(outer);
 	return program;
 }

@@ -463,7 +463,7 @@ LoadStatement(Request *request, int number)
 	MemoryContextReset(series->arguments);
 	MemoryContextSwitchTo(series->arguments);
 	request->sql = statement->sql;
-	if (series->stage->form != FORM_VERBATIM)
+	if (!series->program->is_run)
 		LoadArguments(series, statement);
 
 	MemoryContextSwitchTo(series->program->context);
@@ -560,8 +560,7 @@ FragmentSettings(const Series *series)
 	Partition total = {0};
 	List	 *settings = NIL;
 
-	/* The fanout has the settings of a lone fragment. */
-	if (series->program->problem->plan->nfragments == 1)
+	if (SharesSettings(series->program))
 		return NIL;
 	for (int e = 0; e < fragment->nexchanges; e++)
 		Measure(InputChannel(series->program, series->stage, e), all, &total);
@@ -583,7 +582,8 @@ PrepareSeries(Series *series, const Login *login)
 	request->receive_rows = ReceiveRows;
 	request->settings = FragmentSettings(series);
 	request->binary_rows = series->stage->form != FORM_VERBATIM;
-	if (series->stage->form == FORM_VERBATIM)
+	request->may_write = !series->program->call.authorized;
+	if (series->program->is_run)
 	{
 		request->nparams = series->program->call.nparams;
 		request->params = series->program->call.params;

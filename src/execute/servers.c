@@ -86,31 +86,6 @@ LookUpLogins(const Program *program)
 	return logins;
 }
 
-/* Does the plan come to at most one request, unless that fails? */
-static bool
-IsOneRequest(const Program *program)
-{
-	int requests = 0;
-
-	for (int f = 0; f < program->problem->plan->nfragments; f++)
-	{
-		const FragmentInput *input = program->stages[f].input;
-
-		if (program->stages[f].local)
-			continue;
-		if (input->placement == PLACE_SINGLE)
-			requests++;
-		else if (input->placement == PLACE_BUCKETS && !input->needs_all_buckets)
-			requests += input->units.count;
-		else if (input->placement == PLACE_SPLITS && input->plan->nscans == 1 &&
-				 input->plan->nexchanges == 0)
-			requests += input->scans[0].splits.units.count;
-		else
-			return false;
-	}
-	return requests <= 1;
-}
-
 static int
 SlotsOfNode(const ClusterNode *node, const Options *options)
 {
@@ -129,14 +104,13 @@ NodeSettings(const Program *program)
 	const QueryPlan *plan = program->problem->plan;
 	List			*settings;
 
-	if (program->stages[0].form == FORM_VERBATIM)
+	if (program->is_run)
 		return program->call.options->caller_settings ? CallerSettingsForText()
 													  : StandardSettings();
 	settings = AddSetting(CallerSettings(), "jit", "off");
 	settings = AddSetting(settings, "max_parallel_workers_per_gather", "0");
 
-	/* A lone fragment's own settings go with these, which saves a statement. */
-	for (int i = 0; plan->nfragments == 1 && i < plan->fragments->nsettings;
+	for (int i = 0; SharesSettings(program) && i < plan->fragments->nsettings;
 		 i++)
 		settings = AddSetting(settings, plan->fragments->settings[i].name,
 							  plan->fragments->settings[i].value);
@@ -148,15 +122,14 @@ PrepareServers(Servers *servers, const Program *program)
 {
 	const Topology *topology = program->problem->topology;
 	const Options  *options = program->call.options;
-	bool			verbatim = program->stages[0].form == FORM_VERBATIM;
 	bool			one_request = IsOneRequest(program);
 
 	servers->program = program;
-	servers->share_snapshot = !one_request && !verbatim;
+	servers->share_snapshot = !one_request && !program->is_run;
 	servers->logins = LookUpLogins(program);
 	servers->families = ChooseServers(topology, options, servers->logins,
 									  one_request ? PREFER_PRIMARY
-									  : verbatim  ? PREFER_ALL
+									  : program->is_run  ? PREFER_ALL
 												  : PREFER_ANY);
 	servers->slots = palloc0(sizeof(int) * topology->nnodes);
 	servers->failures = palloc0(sizeof(Failure *) * topology->nnodes);

@@ -21,6 +21,8 @@ typedef struct Connection
 	uint64	   generation; /* that login's */
 	bool	   pooled;	   /* does it lead to a pooler? */
 	bool	   worth_keeping;
+	uint64	   preamble;	   /* the hash of its last transaction's, or 0 */
+	bool	   keeps_settings; /* has its session been given any? */
 	dlist_node link; /* in the list of kept connections, while idle */
 } Connection;
 

@@ -3,8 +3,8 @@
  *	  The commands that carry a request, and their answers.
  *
  * Commands are sent together, in libpq's pipeline mode, so a request on a kept
- * connection takes one round trip.  Nothing is prepared or set for the session,
- * since behind a pooler the next transaction may get another.
+ * connection takes one round trip.  Behind a pooler nothing is set for the
+ * session, since the next transaction may get another.
  *
  * A request's work is read-only and is rolled back, which also undoes any
  * setting that it changed.  Some writes get past READ ONLY, such as lo_create()
@@ -21,7 +21,6 @@
 
 #include "remote/conversation.h"
 #include "remote/hosts.h"
-#include "remote/settings.h"
 
 /* Rows come singly where libpq cannot gather them. */
 #ifdef LIBPQ_HAS_CHUNK_MODE
@@ -302,8 +301,9 @@ Flush(Conversation *conversation)
 			SendQuery(conversation);
 		else
 		{
-			Send(conversation, ANSWER_WRITES,
-				 "SELECT pg_catalog.pg_current_xact_id_if_assigned()");
+			if (conversation->request && conversation->request->may_write)
+				Send(conversation, ANSWER_WRITES,
+					 "SELECT pg_catalog.pg_current_xact_id_if_assigned()");
 			Send(conversation, ANSWER_OTHER, UndoSql(conversation));
 			SendSync(conversation);
 		}
@@ -318,11 +318,34 @@ Flush(Conversation *conversation)
 				WL_SOCKET_READABLE | (unsent ? WL_SOCKET_WRITEABLE : 0));
 }
 
+/*
+ * The preamble costs more than a short query, so the session keeps one that
+ * comes twice in a row.  Returns whether it now has this one.
+ */
+static bool
+SettleSession(Conversation *conversation, const Preamble *preamble)
+{
+	Connection *connection = conversation->connection;
+	bool again = !connection->pooled && connection->preamble == preamble->hash;
+
+	if (again != connection->keeps_settings)
+	{
+		Send(conversation, ANSWER_SETUP,
+			 again ? SessionSettingsSql(preamble->settings) : "RESET ALL");
+		Send(conversation, ANSWER_SETUP, "COMMIT AND CHAIN");
+	}
+	connection->preamble = preamble->hash;
+	connection->keeps_settings = again;
+	return again;
+}
+
 /* A standby refuses a transaction that is serializable by default. */
 static void
-SendBegin(Conversation *conversation, const char *settings_sql,
+SendBegin(Conversation *conversation, Preamble *preamble,
 		  const char *snapshot)
 {
+	bool is_set;
+
 	/* A pooler may queue each transaction anew. */
 	if (conversation->connection->pooled)
 	{
@@ -334,21 +357,23 @@ SendBegin(Conversation *conversation, const char *settings_sql,
 	RestartClock(conversation);
 	Send(conversation, ANSWER_BEGIN,
 		 "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY");
+	is_set = SettleSession(conversation, preamble);
 	if (snapshot != NULL)
 		Send(conversation, ANSWER_SETUP,
 			 psprintf("SET TRANSACTION SNAPSHOT %s",
 					  quote_literal_cstr(snapshot)));
 	if (!conversation->reused && !conversation->served)
 		Send(conversation, ANSWER_SERVER, server_sql);
-	Send(conversation, ANSWER_SETUP, settings_sql);
+	if (!is_set)
+		Send(conversation, ANSWER_SETUP, PreambleSql(preamble));
 }
 
 void
-SendSnapshot(Conversation *conversation, const char *settings_sql,
+SendSnapshot(Conversation *conversation, Preamble *preamble,
 			 const char *snapshot)
 {
 	conversation->holds_snapshot = true;
-	SendBegin(conversation, settings_sql, snapshot);
+	SendBegin(conversation, preamble, snapshot);
 	if (snapshot == NULL)
 		Send(conversation, ANSWER_SNAPSHOT,
 			 "SELECT pg_catalog.pg_export_snapshot()");
@@ -375,10 +400,10 @@ StartQueries(Conversation *conversation, Request *request)
  * long query, and a dead connection from a query that kills its session.
  */
 void
-SendTransaction(Conversation *conversation, const char *settings_sql,
+SendTransaction(Conversation *conversation, Preamble *preamble,
 				Request *request)
 {
-	SendBegin(conversation, settings_sql, NULL);
+	SendBegin(conversation, preamble, NULL);
 	conversation->broken |= !PQsendFlushRequest(conversation->connection->conn);
 	StartQueries(conversation, request);
 }

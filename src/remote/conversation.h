@@ -7,6 +7,7 @@
 
 #include "remote/connection.h"
 #include "remote/request.h"
+#include "remote/settings.h"
 
 typedef enum Phase
 {
@@ -73,10 +74,10 @@ extern void ShareConnection(Conversation *nested, Conversation *outer,
 extern bool ConnectElsewhere(Conversation *conversation);
 
 /* In PHASE_READY.  "snapshot" is one to import, or NULL to export a new one. */
-extern void SendSnapshot(Conversation *conversation, const char *settings_sql,
+extern void SendSnapshot(Conversation *conversation, Preamble *preamble,
 						 const char *snapshot);
 extern void SendTransaction(Conversation *conversation,
-							const char *settings_sql, Request *request);
+							Preamble *preamble, Request *request);
 extern void SendPing(Conversation *conversation);
 
 /* In PHASE_HOLDING. */

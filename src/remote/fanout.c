@@ -11,7 +11,6 @@
 #include "utils/wait_event.h"
 
 #include "remote/fanout.h"
-#include "remote/settings.h"
 #include "remote/silence.h"
 
 #if PG_VERSION_NUM >= 170000
@@ -38,9 +37,8 @@ CreateFanout(const Options *options, List *settings)
 
 	fanout->context = CurrentMemoryContext;
 	fanout->statement.options = options;
-	fanout->statement.settings = settings;
+	fanout->statement.preamble = MakePreamble(settings);
 	fanout->statement.began_at = GetCurrentStatementStartTimestamp();
-	fanout->statement.settings_sql = TransactionSettingsSql(settings);
 	return fanout;
 }
 

@@ -49,6 +49,8 @@ ReturnConnection(Loan *loan)
 	PQfreemem(loan->row);
 	MemoryContextDelete(loan->context);
 
+	/* Its commands may have changed the session's settings. */
+	connection->preamble = 0;
 	if (PQtransactionStatus(connection->conn) == PQTRANS_IDLE &&
 		PQenterPipelineMode(connection->conn))
 		KeepConnection(connection);

@@ -20,6 +20,7 @@ struct Request
 	const char	*sql;
 	List		*settings; /* beyond the fanout's; see settings.h */
 	bool		 binary_rows;
+	bool		 may_write; /* a user wrote it, so check that it did not */
 	bool		 urgent; /* connects even if the node's budget is spent */
 
 	/* As for PQsendQueryParams.  Any of the arrays may be NULL. */

@@ -1,10 +1,11 @@
 /*
  * settings.c
- *	  The settings that nodes are given, always for one transaction only.
+ *	  The settings that nodes are given.
  */
 #include "postgres.h"
 
 #include "commands/defrem.h"
+#include "common/hashfn.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -87,9 +88,9 @@ ResetSettings(const List *settings)
 	return resets;
 }
 
-/* Most are right already, and some are slow to set: one reads a file. */
-char *
-SettingsSql(const List *settings)
+/* A FROM item, with the columns "key" and "value". */
+static char *
+PairsSql(const List *settings)
 {
 	StringInfoData members;
 	ListCell	  *cell;
@@ -108,11 +109,18 @@ SettingsSql(const List *settings)
 		else
 			appendStringInfoString(&members, "null");
 	}
+	return psprintf("pg_catalog.json_each_text(%s)",
+					quote_literal_cstr(psprintf("{%s}", members.data)));
+}
+
+/* Most are right already, and some are slow to set: one reads a file. */
+char *
+SettingsSql(const List *settings)
+{
 	return psprintf(
-		"SELECT pg_catalog.set_config(key, value, true)"
-		" FROM pg_catalog.json_each_text(%s)"
+		"SELECT pg_catalog.set_config(key, value, true) FROM %s"
 		" WHERE pg_catalog.current_setting(key) IS DISTINCT FROM value",
-		quote_literal_cstr(psprintf("{%s}", members.data)));
+		PairsSql(settings));
 }
 
 /*
@@ -120,8 +128,8 @@ SettingsSql(const List *settings)
  * connection that holds a snapshot may be idle for long.  Keepalives end the
  * session if the network is cut; on a Unix socket they are ignored.
  */
-char *
-TransactionSettingsSql(const List *settings)
+static List *
+WithOwnSettings(const List *settings)
 {
 	List *all = list_copy(settings);
 
@@ -129,6 +137,50 @@ TransactionSettingsSql(const List *settings)
 	all = AddSetting(all, "client_connection_check_interval", "50ms");
 	all = AddSetting(all, "idle_in_transaction_session_timeout", "0");
 	all = AddSetting(all, "tcp_keepalives_idle", "10");
-	all = AddSetting(all, "tcp_keepalives_interval", "5");
-	return SettingsSql(all);
+	return AddSetting(all, "tcp_keepalives_interval", "5");
+}
+
+char *
+TransactionSettingsSql(const List *settings)
+{
+	return SettingsSql(WithOwnSettings(settings));
+}
+
+/* One that is right already is set too, or the node's reload could change it. */
+char *
+SessionSettingsSql(const List *settings)
+{
+	return psprintf("SELECT pg_catalog.set_config(key, value, false) FROM %s",
+					PairsSql(WithOwnSettings(settings)));
+}
+
+static uint64
+HashString(const char *string, uint64 seed)
+{
+	return hash_bytes_extended((const unsigned char *) string,
+							   (int) strlen(string), seed);
+}
+
+Preamble
+MakePreamble(List *settings)
+{
+	Preamble  preamble = {.settings = settings, .hash = 1};
+	ListCell *cell;
+
+	foreach(cell, settings)
+	{
+		DefElem *setting = lfirst_node(DefElem, cell);
+
+		preamble.hash = HashString(defGetString(setting),
+								   HashString(setting->defname, preamble.hash));
+	}
+	return preamble;
+}
+
+const char *
+PreambleSql(Preamble *preamble)
+{
+	if (preamble->sql == NULL)
+		preamble->sql = TransactionSettingsSql(preamble->settings);
+	return preamble->sql;
 }

@@ -7,6 +7,14 @@
 
 #include "nodes/pg_list.h"
 
+/* The settings that each of a statement's transactions starts with. */
+typedef struct Preamble
+{
+	List  *settings;
+	uint64 hash;
+	char  *sql; /* see PreambleSql(); NULL until it is needed */
+} Preamble;
+
 /* UTC and ISO, as with postgres_fdw. */
 extern List *StandardSettings(void);
 
@@ -27,5 +35,13 @@ extern char *SettingsSql(const List *settings);
 
 /* The same, with those that every transaction of ours needs. */
 extern char *TransactionSettingsSql(const List *settings);
+
+/* The same again, but they outlast the transaction if it commits. */
+extern char *SessionSettingsSql(const List *settings);
+
+extern Preamble MakePreamble(List *settings);
+
+/* Its TransactionSettingsSql(), made once. */
+extern const char *PreambleSql(Preamble *preamble);
 
 #endif

@@ -10,7 +10,6 @@
 #include "utils/timestamp.h"
 
 #include "remote/hosts.h"
-#include "remote/settings.h"
 #include "remote/site.h"
 
 /* Left for a wait event set, a probe and another node's first connection. */
@@ -205,8 +204,8 @@ ShareOuterConnection(Site *site)
 	if (outer == NULL)
 		return;
 	CheckPasswordWasUsed(site->login, outer->exporter->connection->conn);
-	settings = list_concat(ResetSettings(outer->statement->settings),
-						   site->statement->settings);
+	settings = list_concat(ResetSettings(outer->statement->preamble.settings),
+						   site->statement->preamble.settings);
 	site->exporter = AddConversation(site, NULL);
 	site->cannot_widen = true;
 	site->statement->reserved = true;
@@ -274,21 +273,21 @@ NextRequest(Site *site)
 static void
 PutToWork(Site *site, Conversation *conversation)
 {
-	const char *settings_sql = site->statement->settings_sql;
+	Preamble *preamble = &site->statement->preamble;
 
 	/* A request that is still here has been waiting for the connection. */
 	RequeueRequest(site, conversation);
 
 	if (conversation == site->exporter && conversation->phase == PHASE_READY)
-		SendSnapshot(conversation, settings_sql, NULL);
+		SendSnapshot(conversation, preamble, NULL);
 	else if (site->queued == NIL)
 		return;
 	else if (conversation->phase == PHASE_HOLDING)
 		SendRequest(conversation, NextRequest(site));
 	else if (site->exporter != NULL)
-		SendSnapshot(conversation, settings_sql, site->exporter->snapshot);
+		SendSnapshot(conversation, preamble, site->exporter->snapshot);
 	else
-		SendTransaction(conversation, settings_sql, NextRequest(site));
+		SendTransaction(conversation, preamble, NextRequest(site));
 }
 
 /* A transaction has to end first; then a later trimming drops it. */
