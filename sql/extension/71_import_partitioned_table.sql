@@ -8,7 +8,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT string_agg(class.opcfamily || CASE WHEN NOT l.collisdeterministic THEN '/' || l.oid ELSE '' END,
 					  ',' ORDER BY part.number),
 		   pg_get_partkeydef(parent),
-		   CASE WHEN bool_and(a.attname IS NOT NULL AND class.opcdefault)
+		   CASE WHEN bool_and(a.attname IS NOT NULL AND class.opcdefault
+							  AND (part.collation_id = a.attcollation OR l.collisdeterministic AND own.collisdeterministic))
 				THEN array_agg(a.attname::text ORDER BY part.number) END
 	FROM pg_partitioned_table k
 	CROSS JOIN unnest(k.partclass::oid[], k.partcollation::oid[], k.partattrs::int2[])
@@ -16,6 +17,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	JOIN pg_opclass class ON class.oid = part.class_id
 	LEFT JOIN pg_collation l ON l.oid = part.collation_id
 	LEFT JOIN pg_attribute a ON (a.attrelid, a.attnum) = (parent, part.attnum)
+	LEFT JOIN pg_collation own ON own.oid = a.attcollation
 	WHERE k.partrelid = parent
 $$;
 

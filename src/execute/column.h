@@ -27,7 +27,7 @@ typedef struct Columns
 
 extern Columns	*ResolveColumns(const PlanColumn *columns, int count);
 extern Columns	*ColumnsOfTuples(TupleDesc tuples);
-extern Columns *TextColumns(int count); /* without names or types */
+extern Columns	*TextColumns(int count); /* without names or types */
 extern TupleDesc TuplesOfColumns(const Columns *columns);
 
 /* The type's name, for any search_path. */

@@ -31,35 +31,52 @@ static const char question_sql[] =
 /* What is known of one source's shards. */
 typedef struct Survey
 {
-	List *lists; /* distinct; the first is that of the lowest table */
-	int	  lowest;
+	List *lists;  /* distinct; the first is that of the lowest table */
+	int64 lowest; /* that table's rank; see ReceiveLists */
 } Survey;
 
-typedef struct Question
+/* What one node is asked, a source at a time. */
+typedef struct Inquiry
 {
 	Request		request; /* first, so that one pointer serves for both */
-	Survey	   *survey;
 	NodeIndex	node;
-	const char *tables; /* a text[] that parallels the source's */
-} Question;
+	List	   *surveys;
+	List	   *tables;	   /* for each, a text[] that parallels the source's */
+	const char *parameter; /* the one of them that is being sent */
+} Inquiry;
+
+static bool
+LoadQuestion(Request *request, int number)
+{
+	Inquiry *inquiry = (Inquiry *) request;
+
+	if (number == list_length(inquiry->tables))
+		return false;
+	inquiry->parameter = list_nth(inquiry->tables, number);
+	return true;
+}
 
 static void
 ReceiveLists(Request *request, const PGresult *rows)
 {
-	Survey *survey = ((Question *) request)->survey;
+	const Inquiry *inquiry = (Inquiry *) request;
+	Survey		  *survey = list_nth(inquiry->surveys, request->nanswered);
 
 	for (int row = 0; row < PQntuples(rows); row++)
 	{
 		String *names = makeString(pstrdup(PQgetvalue(rows, row, 0)));
-		int		table = pg_strtoint32(PQgetvalue(rows, row, 1));
+
+		/* Of a shard's replicas, the first node's counts. */
+		int64 rank = (int64) pg_strtoint32(PQgetvalue(rows, row, 1)) << 32 |
+					 inquiry->node;
 
 		/* A missing table is for the query itself to report. */
 		if (strVal(names)[0] == '\0')
 			continue;
-		if (survey->lists == NIL || table < survey->lowest)
+		if (survey->lists == NIL || rank < survey->lowest)
 		{
 			survey->lists = lcons(names, list_delete(survey->lists, names));
-			survey->lowest = table;
+			survey->lowest = rank;
 		}
 		else
 			survey->lists = list_append_unique(survey->lists, names);
@@ -90,32 +107,6 @@ TablesOnNode(const Source *source, const ClusterNode *node)
 			   : NULL;
 }
 
-static void
-AskNodesOfSource(Servers *servers, const Source *source, Survey *survey)
-{
-	const Topology *topology = servers->program->problem->topology;
-
-	for (int n = 0; n < topology->nnodes; n++)
-	{
-		Question *question;
-		char	 *tables;
-
-		if (servers->slots[n] == 0 || servers->logins[n] == NULL ||
-			(tables = TablesOnNode(source, &topology->nodes[n])) == NULL)
-			continue;
-		question = palloc(sizeof(Question));
-		*question = (Question){.request = {.login = servers->logins[n],
-										   .sql = question_sql,
-										   .nparams = 1,
-										   .params = &question->tables,
-										   .receive_rows = ReceiveLists},
-							   .survey = survey,
-							   .node = n,
-							   .tables = tables};
-		StartRequest(servers->fanout, &question->request);
-	}
-}
-
 static List *
 SplitNames(String *list)
 {
@@ -127,8 +118,7 @@ SplitNames(String *list)
 	return names;
 }
 
-/* Does some name have one position in the first list, and another in the
- * second? */
+/* Does some name have different positions in the two lists? */
 static bool
 OrdersDiffer(const List *a, const List *b)
 {
@@ -141,8 +131,7 @@ OrdersDiffer(const List *a, const List *b)
 	return false;
 }
 
-/* NULL if the orders agree, as they do while a column is being added to each.
- */
+/* NULL if the orders agree, as they do while each is gaining a column. */
 static char *
 CommonColumnsSql(const List *lists)
 {
@@ -180,33 +169,88 @@ IsErrorOfPath(const Failure *failure)
 			failure->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED);
 }
 
+/* A replicated shard may be read on several nodes. */
+static bool
+NeedsSurvey(const Program *program, const Source *source)
+{
+	return source->select_list == NULL &&
+		   (source->ntables > 1 ||
+			(source->scan->replicated && !IsOneRequest(program)));
+}
+
+static void
+AskNode(Servers *servers, NodeIndex node, Survey *surveys)
+{
+	const Program *program = servers->program;
+	Inquiry		  *inquiry = palloc(sizeof(Inquiry));
+
+	*inquiry = (Inquiry){.request = {.login = servers->logins[node],
+									 .sql = question_sql,
+									 .nparams = 1,
+									 .params = &inquiry->parameter,
+									 .load_query = LoadQuestion,
+									 .receive_rows = ReceiveLists},
+						 .node = node};
+	for (int s = 0; s < program->problem->plan->nscans; s++)
+	{
+		const Source *source = &program->sources[s];
+		char		 *tables;
+
+		if (!NeedsSurvey(program, source) ||
+			(tables = TablesOnNode(
+				 source, &program->problem->topology->nodes[node])) == NULL)
+			continue;
+		inquiry->surveys = lappend(inquiry->surveys, &surveys[s]);
+		inquiry->tables = lappend(inquiry->tables, tables);
+	}
+	if (inquiry->tables != NIL)
+		StartRequest(servers->fanout, &inquiry->request);
+}
+
+static void
+EndInquiry(Servers *servers, Inquiry *inquiry)
+{
+	const Failure *failure = inquiry->request.failure;
+	int			   next = inquiry->request.nanswered + 1;
+
+	if (failure == NULL)
+		return;
+	if (!IsErrorOfPath(failure))
+		LoseNode(servers, inquiry->node, failure);
+	else if (next < list_length(inquiry->tables))
+	{
+		inquiry->surveys = list_copy_tail(inquiry->surveys, next);
+		inquiry->tables = list_copy_tail(inquiry->tables, next);
+		StartRequest(servers->fanout, &inquiry->request);
+	}
+}
+
 void
 SettleColumnOrder(Program *program, Servers *servers)
 {
 	int		nscans = program->problem->plan->nscans;
+	int		nnodes = program->problem->topology->nnodes;
 	Survey *surveys = palloc0(sizeof(Survey) * nscans);
+	bool   *asked = palloc0(sizeof(bool) * nnodes);
 	List   *ended;
 
-	for (int s = 0; s < nscans; s++)
-	{
-		if (program->sources[s].select_list == NULL &&
-			program->sources[s].ntables > 1)
-			AskNodesOfSource(servers, &program->sources[s], &surveys[s]);
-	}
-
-	while ((ended = AwaitRequests(servers->fanout, DT_NOEND)) != NIL)
+	/* A server that takes the place of a lost one is asked in its turn. */
+	do
 	{
 		ListCell *cell;
 
-		foreach(cell, ended)
+		for (int n = 0; n < nnodes; n++)
 		{
-			const Question *question = lfirst(cell);
-			const Failure  *failure = question->request.failure;
-
-			if (failure != NULL && !IsErrorOfPath(failure))
-				LoseNode(servers, question->node, failure);
+			if (asked[n] || servers->slots[n] == 0 ||
+				servers->logins[n] == NULL)
+				continue;
+			asked[n] = true;
+			AskNode(servers, n, surveys);
 		}
-	}
+		ended = AwaitRequests(servers->fanout, DT_NOEND);
+		foreach(cell, ended)
+			EndInquiry(servers, lfirst(cell));
+	} while (ended != NIL);
 
 	for (int s = 0; s < nscans; s++)
 	{

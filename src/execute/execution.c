@@ -9,7 +9,6 @@
 
 #include "miscadmin.h"
 #include "storage/latch.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
@@ -20,7 +19,7 @@
 #include "execute/output_sql.h"
 #include "execute/prepare.h"
 #include "execute/reader.h"
-#include "execute/series.h"
+#include "execute/task.h"
 #include "service/backend/client.h"
 
 /* How often the live views hear of attempts that are still running. */
@@ -28,20 +27,6 @@
 
 #define MIN_PARTITIONS 32
 #define MAX_PARTITIONS 1024
-
-typedef enum TaskState
-{
-	TASK_LEASED,
-	TASK_RUNNING,
-	TASK_FINISHED, /* and accepted, unless its output is dropped */
-	TASK_FAILED	   /* or revoked before it finished */
-} TaskState;
-
-typedef struct Task
-{
-	Series	  series; /* first, so that one pointer serves for both */
-	TaskState state;
-} Task;
 
 struct Execution
 {
@@ -133,34 +118,14 @@ CountPartitions(const Execution *execution)
 	return counts;
 }
 
-static void *
-CopyArray(const void *array, Size size)
-{
-	return size > 0 ? memcpy(palloc(size), array, size) : NULL;
-}
-
 static void
 AddTask(Execution *execution, const PrivateLease *lease)
 {
-	const Stage *stage = &execution->program->stages[lease->fragment];
-	const Login *login = execution->servers.logins[lease->node];
-	Task		*task = palloc0(sizeof(Task));
-	Series		*series = &task->series;
+	Task *task =
+		CreateTask(execution->program, lease,
+				   execution->servers.logins[lease->node], execution->spool);
 
 	Assert(lease->id == list_length(execution->tasks));
-	series->program = execution->program;
-	series->stage = stage;
-	series->lease = *lease;
-	series->lease.splits =
-		CopyArray(lease->splits, sizeof(LeasedSplit) * lease->nsplits);
-	series->lease.partitions =
-		CopyArray(lease->partitions, sizeof(int32) * lease->npartitions);
-	series->output = stage->form == FORM_NONE
-						 ? CreateOutput(execution->spool, NULL, 0, 0)
-						 : CreateOutput(execution->spool,
-										stage->local ? NULL : login->node_name,
-										stage->columns->count,
-										OutputPartitions(stage, lease));
 	execution->tasks = lappend(execution->tasks, task);
 	execution->leased = lappend(execution->leased, task);
 }
@@ -182,29 +147,6 @@ Revoke(Execution *execution, Task *task)
 	task->series.output->dropped = true;
 }
 
-static void
-RaiseTaskFailure(const Task *task)
-{
-	const Series *series = &task->series;
-	Failure		  failure = *series->request.failure;
-
-	if (!series->stage->plan->implicit)
-		failure.message = psprintf("fragment %d: %s", series->stage->plan->id,
-								   failure.message);
-	RaiseFailure(&failure, series->output->node_name, DescribeSeries(series));
-}
-
-static int32
-BucketOfTask(const Task *task)
-{
-	const PrivateLease *lease = &task->series.lease;
-
-	return task->series.stage->input->placement == PLACE_BUCKETS &&
-				   lease->npartitions > 0
-			   ? lease->partitions[0]
-			   : UNKNOWN;
-}
-
 /* A replica's own error says more than that no replica is left. */
 static void
 RaiseQueryFailure(const Execution *execution)
@@ -223,33 +165,12 @@ RaiseQueryFailure(const Execution *execution)
 	RaiseLostWork(&execution->servers, progress);
 }
 
-/* These wait until the end, since a mistyped name fails on every replica. */
-static void
-WarnOfFaults(const Execution *execution)
-{
-	Bitmapset *warned = NULL;
-	ListCell  *cell;
-
-	foreach(cell, execution->faults)
-	{
-		const Series *series = lfirst(cell);
-
-		if (bms_is_member(series->lease.node, warned))
-			continue;
-		warned = bms_add_member(warned, series->lease.node);
-		ereport(WARNING, errcode(series->request.failure->sqlerrcode),
-				errmsg("node \"%s\" failed: %s", series->output->node_name,
-					   series->request.failure->message),
-				errdetail("Another replica did the work."));
-	}
-}
-
 static void
 Finish(Execution *execution)
 {
 	execution->finished = true;
 	Stop(execution, NULL);
-	WarnOfFaults(execution);
+	WarnOfFaults(execution->faults);
 }
 
 /* Acts on the runtime's last answer, short of starting anything. */
@@ -275,37 +196,6 @@ TakeAnswer(Execution *execution)
 }
 
 static void
-WarnOfCopy(Execution *execution, const Series *series)
-{
-	const Program	  *program = execution->program;
-	const ClusterNode *node =
-		&program->problem->topology->nodes[series->lease.node];
-
-	for (int i = 0; i < series->lease.nsplits && !execution->warned_of_copy;
-		 i++)
-	{
-		const LeasedSplit *split = &series->lease.splits[i];
-		const Source	  *source = &program->sources[split->scan];
-
-		if (source->originals == source->scan->map ||
-			NodeCanReadShard(
-				node, source->originals,
-				ShardOfSplit(source->scan,
-							 FindShardTable(source, split->shard_id)->split)))
-			continue;
-		execution->warned_of_copy = true;
-		ereport(
-			WARNING,
-			errmsg(
-				"shard %lld of relation \"%s\" was read from a copy on node \"%s\", which may be stale",
-				(long long) split->shard_id, source->scan->map->name,
-				node->name),
-			errdetail("Writes to the relation's table do not reach it."),
-			errhint("Use a standby instead, or set trust_copies."));
-	}
-}
-
-static void
 FinishTask(Execution *execution, Task *task)
 {
 	const Series *series = &task->series;
@@ -321,7 +211,8 @@ FinishTask(Execution *execution, Task *task)
 	if (series->stage->plan->noutputs == 0 && execution->unfinished > 0)
 		execution->unfinished--;
 	Report(execution, task, LEASE_FINISHED);
-	WarnOfCopy(execution, series);
+	if (!execution->warned_of_copy)
+		execution->warned_of_copy = WarnOfCopy(task);
 }
 
 static void
@@ -513,13 +404,13 @@ Start(Execution *execution)
 									.topology = program->problem->topology,
 									.options = options};
 
-	/* A statement reads one bucket, and an idle node takes another's at once.
-	 */
+	/* A statement reads one bucket, and an idle node steals at once. */
 	*options = *program->call.options;
 	options->max_task_splits = 1;
 	options->locality_wait = 0;
 
 	PrepareServers(&execution->servers, program);
+	RequireServers(&execution->servers);
 	submission.slots = execution->servers.slots;
 	submission.partitions = CountPartitions(execution);
 	OpenClient(&execution->client, &submission);
@@ -549,21 +440,6 @@ Drive(Execution *execution, void (*function)(Execution *))
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(outer);
-}
-
-static void
-WarnOfUnseenWrites(void)
-{
-	Oid written = WrittenForeignTable();
-
-	if (OidIsValid(written))
-		ereport(
-			WARNING,
-			errmsg(
-				"this transaction's changes to foreign table \"%s\" are not visible on the nodes",
-				get_rel_name(written)),
-			errdetail("They are in an open transaction of postgres_fdw's own."),
-			errhint("Commit first."));
 }
 
 Execution *
@@ -693,27 +569,6 @@ ListAttempts(const Execution *execution)
 	ListCell *cell;
 
 	foreach(cell, execution->tasks)
-	{
-		const Task	   *task = lfirst(cell);
-		const Series   *series = &task->series;
-		const Request  *request = &series->request;
-		AttemptFigures *figures = palloc(sizeof(AttemptFigures));
-
-		*figures = (AttemptFigures){
-			.fragment_id = series->stage->plan->id,
-			.instance = series->lease.instance_no,
-			.attempt = series->lease.attempt,
-			.bucket = BucketOfTask(task),
-			.node = series->output->node_name,
-			.rows = series->output->rows,
-			.bytes = series->output->bytes,
-			.accepted =
-				task->state == TASK_FINISHED && !series->output->dropped,
-			.error = request->failure ? request->failure->message : NULL};
-		if (request->begun_at != 0 && request->ended_at != 0)
-			figures->milliseconds =
-				(double) (request->ended_at - request->begun_at) / 1000;
-		attempts = lappend(attempts, figures);
-	}
+		attempts = lappend(attempts, FiguresOfTask(lfirst(cell)));
 	return attempts;
 }

@@ -79,6 +79,21 @@ WrittenForeignTable(void)
 	return InvalidOid;
 }
 
+void
+WarnOfUnseenWrites(void)
+{
+	Oid written = WrittenForeignTable();
+
+	if (OidIsValid(written))
+		ereport(
+			WARNING,
+			errmsg(
+				"this transaction's changes to foreign table \"%s\" are not visible on the nodes",
+				get_rel_name(written)),
+			errdetail("They are in an open transaction of postgres_fdw's own."),
+			errhint("Commit first."));
+}
+
 /* NULL if the catalog lacks it. */
 static const ClusterNode *
 NodeOfReplica(const Topology *topology, const ShardMap *map, uint32 replica)

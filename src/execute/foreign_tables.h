@@ -8,7 +8,8 @@
 #include "model/topology.h"
 
 /* A foreign table that this transaction may have written, or InvalidOid. */
-extern Oid WrittenForeignTable(void);
+extern Oid	WrittenForeignTable(void);
+extern void WarnOfUnseenWrites(void);
 
 /* Does some shard lie on two nodes, not counting standbys? */
 extern bool HasCopies(const Topology *topology, const ShardMap *map);

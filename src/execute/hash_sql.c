@@ -191,8 +191,7 @@ CombineSql(const char *sum, const char *hash)
 					WrappingSumSql(increased, shifted), sum);
 }
 
-/* OFFSET keeps the planner from copying the expression into each of its uses.
- */
+/* OFFSET keeps the planner from copying the expression into each use. */
 static char *
 AddColumnSql(const char *rows, const char *expression, const char *name)
 {

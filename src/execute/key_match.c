@@ -1,6 +1,6 @@
 /*
  * key_match.c
- *	  Refusing a join whose sides are hashed so that equal keys would not meet.
+ *	  Refusing rows that are hashed so that equal keys would not meet.
  *
  * A key is a list of hash operator families, one for each of its columns.  NIL
  * stands for rows that are not hashed, or not known to be.
@@ -39,6 +39,24 @@ KeyOfScan(const ScanInput *scan)
 }
 
 static List *
+KeyOfExchange(const PlanExchange *exchange, List *const *keys)
+{
+	List *key = keys[exchange->from[0]];
+
+	for (int i = 1; i < exchange->nfrom; i++)
+	{
+		if (!equal(key, keys[exchange->from[i]]))
+			ereport(
+				ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg(
+					"the senders to exchange %d have keys that do not hash alike",
+					exchange->id),
+				errhint("Give \"hash_by\" the same types in each."));
+	}
+	return key;
+}
+
+static List *
 KeyOfOp(const FragmentInput *fragment, const PlanOp *op, List *const *keys)
 {
 	List *key = NIL;
@@ -48,7 +66,7 @@ KeyOfOp(const FragmentInput *fragment, const PlanOp *op, List *const *keys)
 		return KeyOfScan(&fragment->scans[op->scan->index -
 										  fragment->plan->scans[0]->index]);
 	if (op->kind == OP_EXCHANGE)
-		return keys[op->exchange->from[0]];
+		return KeyOfExchange(op->exchange, keys);
 
 	for (int i = 0; i < op->ninputs; i++)
 	{

@@ -7,8 +7,7 @@
 
 #include "schedule/bind/problem.h"
 
-/* "keys" has, by fragment index, the hash operator families of its "hash_by".
- */
+/* "keys" has, by fragment, the hash operator families of its "hash_by". */
 extern void CheckKeysMatch(const FragmentInput *fragment, List *const *keys);
 
 #endif

@@ -25,8 +25,7 @@
 /* Such a column counts as full, since counting rows is cheaper than summing. */
 #define NARROW_WIDTH 128
 
-/* Sending more at once is no faster, since libpq keeps moving what is unsent.
- */
+/* More at once is no faster, since libpq keeps moving what is unsent. */
 int64
 MessageLimit(void)
 {

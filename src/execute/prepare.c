@@ -24,6 +24,30 @@ Refuse(const PlanFragment *fragment, const char *predicate, const char *hint)
 			hint ? errhint("%s", hint) : 0);
 }
 
+/* Rows are read back under the caller's values of these. */
+static void
+CheckSettings(const PlanFragment *fragment)
+{
+	static const char *const shared[] = {"array_nulls",
+										 "client_encoding",
+										 "datestyle",
+										 "extra_float_digits",
+										 "intervalstyle",
+										 "lc_monetary",
+										 "standard_conforming_strings"};
+
+	for (int s = 0; s < fragment->nsettings; s++)
+	{
+		for (int i = 0; i < lengthof(shared); i++)
+		{
+			if (pg_strcasecmp(fragment->settings[s].name, shared[i]) == 0)
+				Refuse(fragment,
+					   psprintf("cannot have the setting \"%s\"", shared[i]),
+					   "Set it in the calling session.");
+		}
+	}
+}
+
 /* What can be told without the catalog. */
 static void
 CheckMembers(const PlanCall *call, const PlanFragment *fragment)
@@ -46,6 +70,7 @@ CheckMembers(const PlanCall *call, const PlanFragment *fragment)
 	if (IsLocal(fragment) && fragment->nscans > 0)
 		Refuse(fragment, "runs on the coordinator, but has a scan",
 			   "Scan the relation in a fragment of its own, and gather it.");
+	CheckSettings(fragment);
 
 	for (int s = 0; s < fragment->nscans; s++)
 	{
@@ -324,8 +349,7 @@ LoadRelations(const PlanCall *call)
 	return topology;
 }
 
-/* By fragment, the key that its rows are cut by, as CheckKeysMatch() wants it.
- */
+/* By fragment, the key that its rows are cut by, for CheckKeysMatch(). */
 static List **
 ListKeys(const Program *program)
 {

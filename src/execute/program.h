@@ -82,7 +82,7 @@ typedef struct Program
 	MemoryContext  context;
 	PlanCall	   call;
 	const Problem *problem;
-	bool		   is_run; /* is it run()'s, whose buckets are each on their own? */
+	bool is_run; /* is it run()'s, whose buckets are each on their own? */
 
 	/* These parallel the plan's arrays. */
 	Stage	*stages;

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "port/pg_bswap.h"
+#include "utils/array.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -156,18 +158,13 @@ NameColumnInError(void *arg)
 		errcontext("column \"%s\" of a row from the coordinator", name);
 }
 
-bool
-ReadRow(Reader *reader, TupleTableSlot *slot)
+static void
+DecodeRow(Reader *reader, TupleTableSlot *slot)
 {
 	ErrorContextCallback callback = {.previous = error_context_stack,
 									 .callback = NameColumnInError,
 									 .arg = reader};
 	MemoryContext		 outer;
-
-	ExecClearTuple(slot);
-	if (reader->rows_left == 0 && !NextPiece(reader))
-		return false;
-	reader->rows_left--;
 
 	MemoryContextReset(reader->row_context);
 	outer = MemoryContextSwitchTo(reader->row_context);
@@ -180,6 +177,28 @@ ReadRow(Reader *reader, TupleTableSlot *slot)
 	}
 	error_context_stack = callback.previous;
 	MemoryContextSwitchTo(outer);
+}
+
+bool
+ReadRow(Reader *reader, TupleTableSlot *slot)
+{
+	ExecClearTuple(slot);
+	if (reader->rows_left == 0 && !NextPiece(reader))
+		return false;
+	reader->rows_left--;
+
+	if (Array_nulls)
+		DecodeRow(reader, slot);
+	else
+	{
+		/* An array's NULL would be read as a string. */
+		int level = NewGUCNestLevel();
+
+		set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
+		DecodeRow(reader, slot);
+		AtEOXact_GUC(true, level);
+	}
 	ExecStoreVirtualTuple(slot);
 	return true;
 }

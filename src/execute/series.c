@@ -2,44 +2,27 @@
  * series.c
  *	  The statements by which a node makes one attempt.
  *
- * A fragment's inputs are parameters of its statement: a binary array for each
- * column, joined from spooled pieces.  libpq needs a whole statement in memory,
- * so two things keep one small.
- *
- * Hash partitions are independent, so the lease's are run in batches, with a
- * statement each.  An input that is still too large, such as a broadcast or a
- * bucket, is first stashed on the node in parts.  A standby can create no table
- * for that, but it can hold text in settings until the transaction ends.
+ * A fragment's inputs are parameters of its statement, and libpq needs a whole
+ * statement in memory.  Hash partitions are independent, so the lease's are run
+ * in batches, with a statement each.  An input that is still too large, such as
+ * a broadcast or a bucket, is first stashed on the node.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "libpq/pqformat.h"
+#include "mb/pg_wchar.h"
 #include "port/pg_bswap.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "execute/output_sql.h"
+#include "execute/parcel.h"
 #include "execute/series.h"
 #include "remote/settings.h"
-
-/* Dimensions, flags, element type, length and lower bound. */
-#define ARRAY_HEADER_SIZE 20
 
 /* The node holds a statement's input in memory. */
 #define MAX_INPUT_BYTES (INT64CONST(1) << 30)
 
 /* Up to this many input rows may drive a nested loop, as into an index. */
 #define FEW_ROWS 1000
-
-/* Pieces of a channel, sent as one parameter for each of its columns. */
-typedef struct Parcel
-{
-	const Columns *columns;
-	List		  *pieces;
-	int64		   bytes;
-	int64		   rows;
-} Parcel;
 
 typedef struct Statement
 {
@@ -48,80 +31,6 @@ typedef struct Statement
 	int			nparams;
 	bool		is_stash;
 } Statement;
-
-/* A run of the lease's partitions. */
-typedef struct Batch
-{
-	const int32 *partitions;
-	int			 count;
-} Batch;
-
-static Batch
-BatchOfChannel(const Channel *channel, Batch batch)
-{
-	static const int32 only = 0;
-
-	return channel->partitioned ? batch : (Batch){&only, 1};
-}
-
-/* Adds the size of what the batch reads of the channel. */
-static void
-Measure(const Channel *channel, Batch batch, Partition *total)
-{
-	ListCell *cell;
-
-	batch = BatchOfChannel(channel, batch);
-	foreach(cell, channel->outputs)
-	{
-		const Output *output = lfirst(cell);
-
-		if (output->dropped || output->partitions == NULL)
-			continue;
-		for (int i = 0; i < batch.count; i++)
-		{
-			total->bytes += output->partitions[batch.partitions[i]].bytes;
-			total->rows += output->partitions[batch.partitions[i]].rows;
-		}
-	}
-}
-
-static void
-AddToParcel(Parcel *parcel, Piece *piece)
-{
-	parcel->pieces = lappend(parcel->pieces, piece);
-	parcel->bytes += piece->size;
-	parcel->rows += piece->nrows;
-}
-
-static Parcel *
-CreateParcel(const Columns *columns)
-{
-	Parcel *parcel = palloc0(sizeof(Parcel));
-
-	parcel->columns = columns;
-	return parcel;
-}
-
-static Parcel *
-ParcelOfChannel(const Channel *channel, Batch batch)
-{
-	Parcel	 *parcel = CreateParcel(channel->columns);
-	ListCell *cell;
-
-	batch = BatchOfChannel(channel, batch);
-	foreach(cell, channel->outputs)
-	{
-		for (int i = 0; i < batch.count; i++)
-			parcel->pieces =
-				AppendPieces(parcel->pieces, lfirst(cell), batch.partitions[i]);
-	}
-	foreach(cell, parcel->pieces)
-	{
-		parcel->bytes += ((Piece *) lfirst(cell))->size;
-		parcel->rows += ((Piece *) lfirst(cell))->nrows;
-	}
-	return parcel;
-}
 
 /* Returns the number of the parameter that the parcel's first column gets. */
 static int
@@ -134,97 +43,11 @@ AttachParcel(Statement *statement, Parcel *parcel)
 	return first;
 }
 
-/* In a target list unnest() streams, where in FROM it would be stored first. */
-static void
-AppendUnnest(StringInfo sql, const Columns *columns, int column,
-			 const char *array)
-{
-	appendStringInfo(sql, "%s %s AS ", column > 0 ? "," : "",
-					 ReceivedSql(&columns->items[column],
-								 psprintf("pg_catalog.unnest(%s)", array)));
-	AppendName(sql, columns->items[column].name);
-}
-
-static char *
-ParameterRowsSql(Statement *statement, Parcel *parcel)
-{
-	int			   first = AttachParcel(statement, parcel);
-	StringInfoData sql;
-
-	if (parcel->columns->count == 0)
-		return psprintf("(SELECT FROM pg_catalog.generate_series(1, %lld))",
-						(long long) parcel->rows);
-	initStringInfo(&sql);
-	appendStringInfoString(&sql, "(SELECT");
-	for (int i = 0; i < parcel->columns->count; i++)
-		AppendUnnest(&sql, parcel->columns, i, psprintf("$%d", first + i));
-	appendStringInfoChar(&sql, ')');
-	return sql.data;
-}
-
-/* The name of a setting, but for the number of the part. */
-static char *
-StashName(int table, int column)
-{
-	return psprintf("scheduler_input.t%d_c%d_", table, column);
-}
-
-static void
-AddStash(Series *series, int table, int number, Parcel *part)
-{
-	Statement	  *statement = palloc0(sizeof(Statement));
-	StringInfoData sql;
-
-	initStringInfo(&sql);
-	for (int i = 0; i < part->columns->count; i++)
-		appendStringInfo(&sql,
-						 "%s pg_catalog.set_config('%s%d', %s, true) IS NULL",
-						 i > 0 ? "," : "SELECT", StashName(table, i), number,
-						 ExactTextSql(psprintf("$%d", i + 1)));
-	statement->sql = sql.data;
-	statement->is_stash = true;
-	AttachParcel(statement, part);
-	series->waiting = lappend(series->waiting, statement);
-}
-
-/*
- * The series in the target list is no longer than any part, so it adds no row.
- * It tells the planner how many there are.
- */
-static char *
-StashedRowsSql(const Columns *columns, int table, int nparts, int64 fewest_rows)
-{
-	StringInfoData sql;
-
-	initStringInfo(&sql);
-	appendStringInfoString(&sql, "(SELECT");
-	for (int i = 0; i < columns->count; i++)
-	{
-		appendStringInfo(&sql, "%s %s AS ", i > 0 ? "," : "",
-						 ReceivedSql(&columns->items[i], psprintf("c%d", i)));
-		AppendName(&sql, columns->items[i].name);
-	}
-	appendStringInfo(&sql, " FROM (SELECT pg_catalog.generate_series(1, %lld)",
-					 (long long) fewest_rows);
-	for (int i = 0; i < columns->count; i++)
-		appendStringInfo(
-			&sql,
-			", pg_catalog.unnest(pg_catalog.current_setting('%s' || part)::%s[]) AS c%d",
-			StashName(table, i), TypeSql(columns->items[i].wire_type), i);
-	appendStringInfo(
-		&sql, " FROM pg_catalog.generate_series(1, %d) part) parts)", nparts);
-	return sql.data;
-}
-
-/* Queues the statements that send the parcel in parts of about equal size. */
+/* Queues the statements that send the parcel.  Returns a subquery for it. */
 static char *
 Stash(Series *series, int table, const Parcel *parcel)
 {
-	int64	  size = parcel->bytes / (parcel->bytes / MessageLimit() + 1);
-	int64	  fewest_rows = parcel->rows;
-	int64	  sent = 0;
-	int		  nparts = 0;
-	Parcel	 *part = CreateParcel(parcel->columns);
+	List	 *parts = SplitParcel(parcel);
 	ListCell *cell;
 
 	if (parcel->bytes > MAX_INPUT_BYTES)
@@ -235,18 +58,17 @@ Stash(Series *series, int table, const Parcel *parcel)
 				series->stage->plan->id),
 			errhint("Use a hash exchange, on a key with many values."));
 
-	foreach(cell, parcel->pieces)
+	foreach(cell, parts)
 	{
-		AddToParcel(part, lfirst(cell));
-		if (sent + part->bytes <= size * (nparts + 1) &&
-			sent + part->bytes < parcel->bytes)
-			continue;
-		AddStash(series, table, ++nparts, part);
-		sent += part->bytes;
-		fewest_rows = Min(fewest_rows, part->rows);
-		part = CreateParcel(parcel->columns);
+		Statement *statement = palloc0(sizeof(Statement));
+
+		statement->sql =
+			StashSql(parcel->columns, table, foreach_current_index(cell) + 1);
+		statement->is_stash = true;
+		AttachParcel(statement, lfirst(cell));
+		series->waiting = lappend(series->waiting, statement);
 	}
-	return StashedRowsSql(parcel->columns, table, nparts, fewest_rows);
+	return StashedRowsSql(parcel->columns, table, parts);
 }
 
 /* Adds the size of what the batch reads of the partitioned inputs. */
@@ -259,7 +81,7 @@ MeasurePartitioned(const Series *series, Batch batch, Partition *total)
 			InputChannel(series->program, series->stage, e);
 
 		if (channel->partitioned)
-			Measure(channel, batch, total);
+			MeasureChannel(channel, batch, total);
 	}
 }
 
@@ -302,7 +124,7 @@ SendExchange(Series *series, Statement *statement, int exchange, Batch batch)
 		(parcel->bytes <= 2 * MessageLimit() &&
 		 statement->nparams + channel->columns->count <=
 			 PQ_QUERY_PARAM_MAX_LIMIT))
-		return ParameterRowsSql(statement, parcel);
+		return ParameterRowsSql(parcel, AttachParcel(statement, parcel));
 
 	sql = Stash(series, table, parcel);
 	if (!channel->partitioned)
@@ -327,38 +149,6 @@ QueueBatch(Series *series, Batch batch)
 	statement->sql =
 		OutputSql(stage, &series->lease, FillTemplate(stage->template, tables));
 	series->waiting = lappend(series->waiting, statement);
-}
-
-/* Joins the pieces' values under new headers, into an array for each column. */
-static void
-PackParcel(Spool *spool, const Parcel *parcel, StringInfo arrays, Oid *types)
-{
-	int			   ncolumns = parcel->columns->count;
-	Values		  *values = palloc(sizeof(Values) * ncolumns);
-	StringInfoData piece;
-	ListCell	  *cell;
-
-	for (int i = 0; i < ncolumns; i++)
-	{
-		Oid element = parcel->columns->items[i].wire_type;
-
-		types[i] = get_array_type(element);
-		initStringInfo(&arrays[i]);
-		pq_sendint32(&arrays[i], 1);
-		pq_sendint32(&arrays[i], 0);
-		pq_sendint32(&arrays[i], element);
-		pq_sendint32(&arrays[i], parcel->rows);
-		pq_sendint32(&arrays[i], 1);
-	}
-	initStringInfo(&piece);
-	foreach(cell, parcel->pieces)
-	{
-		ReadPiece(spool, lfirst(cell), &piece, ncolumns, values);
-		for (int i = 0; i < ncolumns; i++)
-			appendBinaryStringInfoNT(&arrays[i], values[i].data,
-									 values[i].size);
-	}
-	pfree(piece.data);
 }
 
 static void
@@ -420,9 +210,39 @@ FreeStatements(Series *series)
 	series->waiting = NIL;
 }
 
+/* Text is hashed by its bytes, which only SQL_ASCII leaves unconverted. */
+static void
+CheckEncoding(const Series *series)
+{
+	const Stage *stage = series->stage;
+	int			 encoding;
+
+	if (stage->plan->nhash_by == 0 || series->output->npartitions == 1)
+		return;
+	encoding = pg_char_to_encoding(series->request.encoding);
+	if (encoding == GetDatabaseEncoding() || encoding <= PG_SQL_ASCII ||
+		GetDatabaseEncoding() == PG_SQL_ASCII)
+		return;
+	for (int k = 0; k < stage->plan->nhash_by; k++)
+	{
+		const Column *column = &stage->columns->items[stage->plan->hash_by[k]];
+
+		if (!column->binary)
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("fragment %d cannot hash column \"%s\" on node \"%s\"",
+					   stage->plan->id, column->name,
+					   series->output->node_name),
+				errdetail(
+					"The node's encoding is %s, but this database's is %s.",
+					series->request.encoding, GetDatabaseEncodingName()));
+	}
+}
+
 static void
 BeginStatements(Series *series)
 {
+	CheckEncoding(series);
 	FreeStatements(series);
 	series->context = AllocSetContextCreate(
 		series->program->context, "scheduler series", ALLOCSET_SMALL_SIZES);
@@ -563,7 +383,8 @@ FragmentSettings(const Series *series)
 	if (SharesSettings(series->program))
 		return NIL;
 	for (int e = 0; e < fragment->nexchanges; e++)
-		Measure(InputChannel(series->program, series->stage, e), all, &total);
+		MeasureChannel(InputChannel(series->program, series->stage, e), all,
+					   &total);
 	if (total.rows > FEW_ROWS)
 		settings = AddSetting(settings, "enable_nestloop", "off");
 	for (int i = 0; i < fragment->nsettings; i++)

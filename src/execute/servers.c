@@ -128,9 +128,9 @@ PrepareServers(Servers *servers, const Program *program)
 	servers->share_snapshot = !one_request && !program->is_run;
 	servers->logins = LookUpLogins(program);
 	servers->families = ChooseServers(topology, options, servers->logins,
-									  one_request ? PREFER_PRIMARY
-									  : program->is_run  ? PREFER_ALL
-												  : PREFER_ANY);
+									  one_request		? PREFER_PRIMARY
+									  : program->is_run ? PREFER_ALL
+														: PREFER_ANY);
 	servers->slots = palloc0(sizeof(int) * topology->nnodes);
 	servers->failures = palloc0(sizeof(Failure *) * topology->nnodes);
 	servers->predecessors = palloc(sizeof(NodeIndex) * topology->nnodes);
@@ -258,30 +258,71 @@ AppendFailures(StringInfo detail, const Servers *servers, const ShardMap *map,
 	return count;
 }
 
+/* Raises an error, unless we know of no failure among the shard's replicas. */
+static void
+BlameReplicas(const Servers *servers, const ShardMap *map, int shard)
+{
+	const Problem *problem = servers->program->problem;
+	int32		   bucket = SplitBucket(&map->shards, shard);
+	StringInfoData detail;
+
+	initStringInfo(&detail);
+	AppendWhyReplicasAreOut(&detail, problem->topology, problem->options, map,
+							shard);
+	if (AppendFailures(&detail, servers, map, shard) > 0)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				bucket == UNKNOWN
+					? errmsg("could not read relation \"%s\"", map->name)
+					: errmsg("could not read bucket %d of relation \"%s\"",
+							 bucket, map->name),
+				errdetail_internal("%s", detail.data));
+}
+
+static bool
+HasServerInUse(const Servers *servers, const Units *splits, int split)
+{
+	for (uint32 h = splits->host_start[split];
+		 h < splits->host_start[split + 1]; h++)
+	{
+		if (servers->slots[splits->hosts[h]] > 0)
+			return true;
+	}
+	return false;
+}
+
+void
+RequireServers(const Servers *servers)
+{
+	const Problem *problem = servers->program->problem;
+
+	for (int s = 0; s < problem->plan->nscans; s++)
+	{
+		const ScanInput *scan = &problem->scans[s];
+
+		for (int i = 0; i < scan->splits.units.count && !scan->external; i++)
+		{
+			if (!HasServerInUse(servers, &scan->splits.units, i))
+				BlameReplicas(servers, scan->map, ShardOfSplit(scan, i));
+		}
+	}
+}
+
 void
 RaiseLostWork(const Servers *servers, const Progress *progress)
 {
-	const Problem *problem = servers->program->problem;
 	int			   shard = 0;
 	const Source  *source = FindFailedShard(servers->program, progress, &shard);
-	const ShardMap *map = source ? source->scan->map : NULL;
-	StringInfoData	detail;
+	StringInfoData detail;
 
 	initStringInfo(&detail);
-	if (map != NULL)
-		AppendWhyReplicasAreOut(&detail, problem->topology, problem->options,
-								map, shard);
+	if (source != NULL)
+		BlameReplicas(servers, source->scan->map, shard);
+	else if (AppendFailures(&detail, servers, NULL, 0) > 0)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg_internal("%s", progress->error),
+				errdetail_internal("%s", detail.data));
 
 	/* Only the runtime knows of nodes taken out since the call began. */
-	if (AppendFailures(&detail, servers, map, shard) == 0)
-		ereport(ERROR, errcode(progress->sqlerrcode),
-				errmsg_internal("%s", progress->error));
-
-	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
-			map == NULL ? errmsg_internal("%s", progress->error)
-			: SplitBucket(&map->shards, shard) == UNKNOWN
-				? errmsg("could not read relation \"%s\"", map->name)
-				: errmsg("could not read bucket %d of relation \"%s\"",
-						 SplitBucket(&map->shards, shard), map->name),
-			errdetail_internal("%s", detail.data));
+	ereport(ERROR, errcode(progress->sqlerrcode),
+			errmsg_internal("%s", progress->error));
 }

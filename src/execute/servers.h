@@ -29,6 +29,9 @@ typedef struct Servers
 /* Looks up the logins, and chooses among primaries and their standbys. */
 extern void PrepareServers(Servers *servers, const Program *program);
 
+/* Raises an error if that has left a shard with no server, saying why. */
+extern void RequireServers(const Servers *servers);
+
 /* Takes the snapshots, if the statements are to share them. */
 extern void ConnectServers(Servers *servers);
 

@@ -23,7 +23,7 @@ typedef struct Connection
 	bool	   worth_keeping;
 	uint64	   preamble;	   /* the hash of its last transaction's, or 0 */
 	bool	   keeps_settings; /* has its session been given any? */
-	dlist_node link; /* in the list of kept connections, while idle */
+	dlist_node link;		   /* in the list of kept connections, while idle */
 } Connection;
 
 /* Are so many file descriptors free, if kept connections give theirs up? */

@@ -157,8 +157,7 @@ ShareConnection(Conversation *nested, Conversation *outer,
 	outer->phase = PHASE_SHARED;
 }
 
-/* Either may end first.  If the outer one does, the other keeps the connection.
- */
+/* If the outer one ends first, the nested one keeps the connection. */
 static void
 LeaveTwin(Conversation *conversation)
 {
@@ -341,8 +340,7 @@ SettleSession(Conversation *conversation, const Preamble *preamble)
 
 /* A standby refuses a transaction that is serializable by default. */
 static void
-SendBegin(Conversation *conversation, Preamble *preamble,
-		  const char *snapshot)
+SendBegin(Conversation *conversation, Preamble *preamble, const char *snapshot)
 {
 	bool is_set;
 
@@ -386,6 +384,8 @@ static void
 StartQueries(Conversation *conversation, Request *request)
 {
 	request->begun_at = conversation->heard_at;
+	request->encoding =
+		PQparameterStatus(conversation->connection->conn, "server_encoding");
 	conversation->request = request;
 	conversation->nsent = 0;
 	conversation->unflushed = 0;

@@ -65,8 +65,7 @@ extern Conversation *CreateConversation(const Login *login, Permit *permit);
 /* Takes a kept connection, or starts to make one. */
 extern void Connect(Conversation *conversation);
 
-/* Takes the connection of one in PHASE_HOLDING, and gives it back at the end.
- */
+/* Takes the connection of one in PHASE_HOLDING, until it ends itself. */
 extern void ShareConnection(Conversation *nested, Conversation *outer,
 							const char *prelude_sql);
 
@@ -76,8 +75,8 @@ extern bool ConnectElsewhere(Conversation *conversation);
 /* In PHASE_READY.  "snapshot" is one to import, or NULL to export a new one. */
 extern void SendSnapshot(Conversation *conversation, Preamble *preamble,
 						 const char *snapshot);
-extern void SendTransaction(Conversation *conversation,
-							Preamble *preamble, Request *request);
+extern void SendTransaction(Conversation *conversation, Preamble *preamble,
+							Request *request);
 extern void SendPing(Conversation *conversation);
 
 /* In PHASE_HOLDING. */

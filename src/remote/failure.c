@@ -110,8 +110,7 @@ FailureOfResult(const PGresult *error)
 	return failure;
 }
 
-/* Where a verbose message has its SQLSTATE, as in "FATAL:  53300: ", or NULL.
- */
+/* The SQLSTATE in a verbose message, as in "FATAL:  53300: ", or NULL. */
 static const char *
 FindSqlstate(const char *message)
 {

@@ -21,7 +21,7 @@ struct Request
 	List		*settings; /* beyond the fanout's; see settings.h */
 	bool		 binary_rows;
 	bool		 may_write; /* a user wrote it, so check that it did not */
-	bool		 urgent; /* connects even if the node's budget is spent */
+	bool		 urgent;	/* connects even if the node's budget is spent */
 
 	/* As for PQsendQueryParams.  Any of the arrays may be NULL. */
 	int				   nparams;
@@ -41,6 +41,9 @@ struct Request
 	/* Gets each batch of a query's rows, and last an empty one.  May throw. */
 	void (*receive_rows)(Request *request, const PGresult *rows);
 	int nanswered; /* queries, which makes it the number of the one received */
+
+	/* The name of the node's encoding.  Valid in the two callbacks. */
+	const char *encoding;
 
 	/* Valid once AwaitRequests has returned the request. */
 	const Failure *failure;	 /* NULL if it succeeded */

@@ -27,7 +27,6 @@ static const char *const settings_that_change_results[] = {
 	"lc_numeric",
 	"lc_time",
 	"default_text_search_config",
-	"array_nulls",
 	"quote_all_identifiers",
 };
 
@@ -119,14 +118,15 @@ SettingsSql(const List *settings)
 {
 	return psprintf(
 		"SELECT pg_catalog.set_config(key, value, true) FROM %s"
-		" WHERE pg_catalog.current_setting(key) IS DISTINCT FROM value",
+		" WHERE pg_catalog.current_setting(key, true) IS DISTINCT FROM value",
 		PairsSql(settings));
 }
 
 /*
- * The node must find literals where we did, and must notice when we hang up.  A
- * connection that holds a snapshot may be idle for long.  Keepalives end the
- * session if the network is cut; on a Unix socket they are ignored.
+ * The node must find literals where we did, read arrays as they were printed,
+ * and notice when we hang up.  A connection that holds a snapshot may be idle
+ * for long.  Keepalives end the session if the network is cut; on a Unix socket
+ * they are ignored.
  */
 static List *
 WithOwnSettings(const List *settings)
@@ -134,6 +134,7 @@ WithOwnSettings(const List *settings)
 	List *all = list_copy(settings);
 
 	all = AddSetting(all, "standard_conforming_strings", "on");
+	all = AddSetting(all, "array_nulls", "on");
 	all = AddSetting(all, "client_connection_check_interval", "50ms");
 	all = AddSetting(all, "idle_in_transaction_session_timeout", "0");
 	all = AddSetting(all, "tcp_keepalives_idle", "10");
@@ -146,7 +147,7 @@ TransactionSettingsSql(const List *settings)
 	return SettingsSql(WithOwnSettings(settings));
 }
 
-/* One that is right already is set too, or the node's reload could change it. */
+/* Even one that is right is set, or a reload on the node could change it. */
 char *
 SessionSettingsSql(const List *settings)
 {

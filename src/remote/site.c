@@ -79,8 +79,7 @@ EndRequest(Site *site, Request *request)
 	site->statement->ended = lappend(site->statement->ended, request);
 }
 
-/* Hand back a conversation's request, if that has ended.  Returns its failure.
- */
+/* Hands back a request that has ended, if any, and returns its failure. */
 static const Failure *
 CollectRequest(Site *site, Conversation *conversation)
 {

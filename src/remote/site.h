@@ -12,7 +12,7 @@
 typedef struct Statement
 {
 	const Options *options;
-	Preamble preamble;
+	Preamble	   preamble;
 	TimestampTz began_at;  /* the client's statement, which nested ones share */
 	bool		for_loans; /* will its connections be taken over? */
 	bool		shares_snapshots;

@@ -230,15 +230,15 @@ agrees(
 	params => q[{7, "'; {orders} $1 \\\\", NULL}]);
 agrees(
 	"the nodes have the caller's settings",
-	q{SELECT date_trunc('day', timestamptz '2024-01-01 20:00+00'), '01/02/2024'::date::text, 'off'},
+	q{SELECT date_trunc('day', timestamptz '2024-01-01 20:00+00'), '01/02/2024'::date::text, 'offer'},
 	plan_of(
 		$pass_on,
 		fragment(
 			scan('regions'),
 			q{SELECT date_trunc('day', timestamptz '2024-01-01 20:00+00'), '01/02/2024'::date::text,
-			current_setting('enable_sort') FROM {regions} LIMIT 1},
+			current_setting('enable_sort') || current_setting('my.own') FROM {regions} LIMIT 1},
 			'a timestamptz, b text, c text',
-			settings => { enable_sort => 'off' })),
+			settings => { enable_sort => 'off', 'my.own' => 'er' })),
 	'a timestamptz, b text, c text',
 	set => q{SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'SQL, DMY'});
 is( sql('SELECT string_agg(id::text, $$ $$) FROM '
@@ -318,6 +318,19 @@ refused(
 	$sums)
   for [ "a table's", $joins{'bucket shuffle'} ],
   [ "another exchange's", $joins{hash} ];
+refused(
+	'senders whose keys do not hash alike',
+	plan_of(
+		$pass_on,
+		fragment(exchange(hash => 2, 3), 'SELECT 1 FROM {#2}', 'n int'),
+		orders_by('id'), orders_by('total')),
+	'42804',
+	qr/senders to exchange 2 have keys that do not hash alike/);
+refused(
+	'a setting that changes how values travel',
+	sending(gather => $one, 'a int', settings => { DateStyle => 'SQL, DMY' }),
+	'22023',
+	qr/fragment 2 cannot have the setting "datestyle"/);
 refused(
 	'a column twice',
 	sending(gather => $one, 'a int, a int'),

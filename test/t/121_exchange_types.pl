@@ -150,7 +150,7 @@ my %senders = (
 for my $settings (
 	'', 'SET work_mem = 64',
 	q{SET work_mem = 64; SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Kolkata';
-	SET IntervalStyle = sql_standard; SET extra_float_digits = -3; SET client_encoding = LATIN1}
+	SET IntervalStyle = sql_standard; SET extra_float_digits = -3; SET client_encoding = LATIN1; SET array_nulls = off}
   )
 {
 	for my $sender (sort keys %senders)
@@ -278,5 +278,30 @@ SKIP:
 		21,
 		"a column's collation holds for hashing it and for its reader");
 }
+
+$node->safe_psql('postgres',
+	'CREATE DATABASE latin TEMPLATE template0 ENCODING LATIN1');
+$node->safe_psql('latin',
+	q{CREATE TABLE samples AS SELECT 1 AS id, chr(233) AS note});
+sql(q{ALTER SERVER n1 OPTIONS (SET dbname 'latin')});
+
+sub hashed_in_latin
+{
+	my ($key) = @_;
+	my $typed = 'id int, note text';
+	return 'SELECT id, ascii(note) FROM '
+	  . run_plan(
+		plan_of(
+			$pass_on,
+			fragment(exchange(hash => 2), 'TABLE {#2}', $typed),
+			$senders{'a node'}->('TABLE samples', $typed, [$key])),
+		$typed);
+}
+is(sql(hashed_in_latin('id')),
+	'1|233', 'text is converted from and to another encoding');
+fails_with(
+	$coordinator, hashed_in_latin('note'), '0A000',
+	qr/fragment 2 cannot hash column "note" on node "n1".*LATIN1/s,
+	'but is not hashed in it');
 
 done_testing();

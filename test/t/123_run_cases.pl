@@ -61,6 +61,19 @@ is( sql('SELECT sum(qty) FROM '
 	7,
 	'in a plan too');
 
+sql(q{INSERT INTO relations (name, distribution) VALUES ('both', 'replicated');
+	SELECT add_shard('both', path => 'a', nodes => '{n1,n2}')});
+is( sql(q{SELECT string_agg(q, '' ORDER BY q) FROM run('SELECT q FROM {u}, {both} b(q)') r(q text)}
+	),
+	'114',
+	'and so are the replicas of one shard');
+is( sql(q{ALTER SERVER n1 OPTIONS (application_name 'asking');
+	SELECT count(*) FROM run('SELECT 1 FROM {u}, {both}') r(n int);
+	SELECT * FROM run($$SELECT count(DISTINCT pid) FROM pg_stat_activity, {t} WHERE application_name = 'asking'$$) r(n int)}
+	),
+	"3\n1",
+	'asking about two relations takes no second connection');
+
 # The caller's settings, and its uncommitted writes
 my $day = q{SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'ISO, DMY';
 	SELECT DISTINCT * FROM run($$SELECT date_trunc('day', timestamptz '2024-01-01 20:00+00'), '01/02/2024'::date FROM {orders}$$,
@@ -71,6 +84,25 @@ is( sql(sprintf $day, 'false'),
 is( sql(sprintf $day, 'true'),
 	'2024-01-02 00:00:00+09|2024-02-01',
 	'unless asked for the settings of its caller');
+
+# A kept connection keeps settings that come twice in a row.
+my $shown =
+  q{SELECT concat_ws(' ', current_setting('TimeZone'), current_setting('bytea_output'), current_user = session_user) FROM {t} LIMIT 1};
+my $show = "SELECT * FROM run(\$\$$shown\$\$, '{%s}') r(a text);";
+my $as_monitor = 'SELECT count(*) FROM '
+  . run_plan(
+	plan_of(
+		fragment(
+			scan('t'), 'SELECT 1', undef,
+			partitioning => undef,
+			settings => { role => 'pg_monitor' })),
+	'n int') . ';';
+is( sql(    q{SET TimeZone = 'Asia/Tokyo'; SET bytea_output = escape;}
+		  . sprintf($show, '"caller_settings": true') x 3
+		  . $as_monitor x 3
+		  . sprintf($show, '') x 3),
+	"Asia/Tokyo escape t\n" x 3 . "2\n" x 3 . "UTC hex t\n" x 2 . 'UTC hex t',
+	"no statement sees an earlier one's settings");
 
 my $count =
   q{SELECT sum(n) FROM run('SELECT count(*) FROM {orders}', '{%s}') r(n bigint);};
@@ -131,6 +163,22 @@ fails_with(
 	'55000',
 	qr/hash key of relation "u" is not known/,
 	'an unknown key');
+SKIP:
+{
+	skip 'no ICU', 1
+	  unless sql(q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'})
+	  > 0;
+	sql(q{CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+		CREATE TABLE words (word text) PARTITION BY HASH (word COLLATE blind);
+		CREATE FOREIGN TABLE words_1 PARTITION OF words FOR VALUES WITH (MODULUS 2, REMAINDER 1) SERVER n1;
+		SELECT import_partitioned_table('words')});
+	fails_with(
+		$coordinator,
+		q{SELECT bucket_of('words', 'a')},
+		'55000',
+		qr/hash key of relation "words" is not known/,
+		'a key that hashes otherwise than its column');
+}
 fails_with($coordinator, sprintf($count, '"buckets": [4]'),
 	'42704', qr/bucket 4/, 'a bucket that there is not');
 is(sql(sprintf $count, '"buckets": []'), '', 'no buckets, no rows');
