@@ -118,6 +118,9 @@ agrees(
 agrees(
 	'SELECT region, count(*) FROM regions r JOIN orders ON status = region_id GROUP BY r.region_id',
 	'broadcast join, partial grouping');
+agrees(
+	'SELECT a, b FROM (SELECT status a, status b FROM orders GROUP BY status) s GROUP BY ROLLUP (a, b)',
+	'partial grouping');
 agrees('SELECT 1 FROM orders HAVING true', '');
 agrees(
 	'SELECT id, rank() OVER (PARTITION BY customer_id ORDER BY total) FROM orders',

@@ -689,6 +689,13 @@ LiftGrouping(Scope *scope)
 	ListCell *key;
 
 	group.keys = LiftKeys(scope, query->groupClause);
+
+	/* Whether PostgreSQL tells such keys apart depends on the query's shape. */
+	if (group.sets != NIL &&
+		bms_num_members(KeyColumns(group.keys)) < list_length(group.keys))
+		scope->algebra->refusal =
+			"its grouping sets have a key under two names";
+
 	group.targets = LiftCalls(scope, FindInOutput(query, T_Aggref), "agg");
 	forboth(clause, query->groupClause, key, group.keys)
 	{
