@@ -17,6 +17,9 @@ my @tables = map { "t$_" } 1 .. 6;
 my %kinds = (a => 'int', b => 'int', c => 'text', d => 'num');
 my ($names, $budget, @with_queries);
 
+# Some rules need much to coincide, so layouts and queries lean one way at a time.
+my ($colocated_share, $key_share);
+
 sub pick { my @choices = @_; return $choices[ rand @choices ]; }
 sub chance { my ($share) = @_; return rand() < $share; }
 sub list { my @items = @_; return join ', ', @items; }
@@ -85,7 +88,7 @@ sub random_table
 	return "$sql CREATE TABLE sharded.$table AS TABLE whole.$table;"
 	  if $table ne 't1' && chance(0.15);
 
-	my $colocated = chance(0.55);
+	my $colocated = chance($colocated_share);
 	my ($key, @bounds) =
 	  $colocated ? hash_layout('a', $modulus) : random_layout($modulus);
 	my $shift = !$colocated && chance(0.3) ? 1 : 0;
@@ -110,6 +113,8 @@ sub random_table
 sub random_tables
 {
 	my $modulus = pick(2, 3, 3, 4);
+	my $varied_share = pick(0.1, 0.6);
+	$colocated_share = pick(0.3, 0.6, 1);
 	my $sql = 'DELETE FROM scheduler.relations;';
 	$sql .= "DROP SCHEMA IF EXISTS $_ CASCADE; CREATE SCHEMA $_;"
 	  for qw(whole sharded stored);
@@ -118,7 +123,7 @@ sub random_tables
 		$sql .= random_table($table, $modulus);
 		$sql .=
 		  "ALTER TABLE sharded.$table ALTER $_ SET (n_distinct = -0.5, n_distinct_inherited = -0.5);"
-		  for grep { chance(0.6) } qw(a b c d);
+		  for grep { chance($varied_share) } qw(a b c d);
 		$sql .= "ANALYZE sharded.$table;" if chance(0.8);
 		$sql .=
 			"UPDATE pg_class SET reltuples = ${\pick(20, 1e3, 1e5, 1e6, 1e6)} "
@@ -133,7 +138,7 @@ sub column
 	my @fitting = grep { $_->[1] eq $kind } @{$columns};
 	return constant($kind) . ($kind eq 'text' ? '::text' : '+0') if !@fitting;
 	my @keys = grep { $_->[0] =~ /[.]a$/ } @fitting;
-	return pick(@keys && chance(0.4) ? @keys : @fitting)->[0];
+	return pick(@keys && chance($key_share) ? @keys : @fitting)->[0];
 }
 
 sub kind { return pick(qw(int int int int text num)); }
@@ -143,7 +148,7 @@ sub expression
 	my ($scope, $kind) = @_;
 	my $column = column($scope->[0], $kind);
 	return $column if chance(0.72);
-	if ($budget > 0 && chance(0.3))
+	if ($budget >= 0 && chance(0.25))
 	{
 		my $subquery = scalar_subquery($scope, $kind);
 		return pick($subquery, $subquery, "coalesce($column, $subquery)",
@@ -191,15 +196,22 @@ sub condition
 	my $kind = kind();
 	return "(${\condition($scope)} ${\pick(qw(AND OR))} ${\condition($scope)})"
 	  if chance(0.25);
-	return comparison($scope) if $budget <= 0 || chance(0.5);
+	return comparison($scope) if $budget < 0 || chance(0.4);
 
 	my $column = column($scope->[0], $kind);
-	return pick('', 'NOT ') . "EXISTS (${\query($scope, $kind)})"
-	  if chance(0.4);
+	if (chance(0.4))
+	{
+		my $query =
+		  chance(0.6) ? 'SELECT ' . (rows($scope))[0] : query($scope, $kind);
+		return
+			'('
+		  . pick('', 'NOT ', comparison($scope) . ' OR ')
+		  . "EXISTS ($query))";
+	}
 	return "$column ${\pick(qw(= < >=))} ${\scalar_subquery($scope, $kind)}"
 	  if chance(0.3);
 	return
-	  "$column ${\pick('IN', 'IN', 'NOT IN', '>= ALL', '< ANY')} (${\query($scope, $kind)})";
+	  "$column ${\pick('IN', 'IN', 'NOT IN', 'NOT IN', '>= ALL', '< ANY')} (${\query($scope, $kind)})";
 }
 
 sub aggregate
@@ -325,10 +337,13 @@ sub grouped_select
 		$outputs[0] = "grouping($keys[-1])"
 		  if $kinds[0] eq 'int' && chance(0.3);
 	}
-	return
+	my $sql =
 		"SELECT ${\list(@outputs)} $rows"
 	  . (@keys ? " GROUP BY $group" : '')
 	  . (chance(0.2) ? " HAVING ${\aggregate($scope, 'int')} > 1" : '');
+
+	# Before 18, it also fails to sort by a key that WHERE equates to a constant.
+	return $group =~ /^[A-Z]/ ? "SELECT * FROM ($sql OFFSET 0) s" : $sql;
 }
 
 sub window
@@ -394,6 +409,7 @@ sub query
 sub random_query
 {
 	($names, $budget, @with_queries) = (0, pick(1, 2, 2, 3, 4, 5));
+	$key_share = pick(0.2, 0.6, 0.9);
 	my @kinds = map { kind() } 0 .. rand 3;
 	my $with = '';
 	if (chance(0.15))
