@@ -51,7 +51,8 @@ RETURN pg_catalog.replace($query$
 				WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END),
 			('column setting', 'SET COMPRESSION ' || CASE attcompression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END),
 			('column setting', 'SET STATISTICS ' || nullif(attstattarget, -1)),
-			('column setting', 'SET (' || array_to_string(attoptions, ', ') || ')')) changes(kind, change)
+			-- Some builds keep options of their own, which another server would refuse.
+			('column setting', (SELECT 'SET (' || string_agg(o, ', ') || ')' FROM unnest(attoptions) o WHERE o LIKE 'n_distinct%'))) changes(kind, change)
 		WHERE change IS NOT NULL
 		UNION ALL
 		SELECT 2, 0, 'table setting', option_name, format('SET (%I = %L)', option_name, option_value)

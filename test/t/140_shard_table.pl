@@ -60,6 +60,7 @@ sql(<<~"SQL");
 		CONSTRAINT lines_key PRIMARY KEY ("Key", line),
 		CONSTRAINT within FOREIGN KEY ("Key", above) REFERENCES $table) WITH (fillfactor = 90);
 	ALTER TABLE $table DROP gone, ALTER note SET STORAGE EXTERNAL, ALTER day SET STATISTICS 7,
+		ALTER span SET (n_distinct = 1),
 		OWNER TO keeper, ENABLE ROW LEVEL SECURITY;
 	CREATE UNIQUE INDEX "Partial" ON $table ("Key", number) WHERE mood = 'sad';
 	CREATE INDEX lowered ON $table (lower(note) DESC) INCLUDE (day);
