@@ -94,21 +94,3 @@ HastenTimer(Timer *timer, int64 at)
 	if (at < timer->at)
 		SetTimer(timer, at);
 }
-
-Timer *
-FirstTimer(Runtime *runtime)
-{
-	if (pairingheap_is_empty(&runtime->timers))
-		return NULL;
-	return pairingheap_container(Timer, link,
-								 pairingheap_first(&runtime->timers));
-}
-
-Work *
-FirstSleeper(Runtime *runtime)
-{
-	if (pairingheap_is_empty(&runtime->sleepers))
-		return NULL;
-	return pairingheap_container(Work, driver.entry.link.heap,
-								 pairingheap_first(&runtime->sleepers));
-}

@@ -191,15 +191,31 @@ IsPartitioned(const PlanExchange *exchange)
 }
 
 /* agenda.c */
-extern void	  InitAgenda(Runtime *runtime);
-extern void	  WakeFragment(RunFragment *fragment);
-extern void	  WakeInstance(RunInstance *instance);
-extern int64  TimeAfter(int64 time, int64 delay);
-extern Timer  MakeTimer(RunQuery *query, void (*fire)(void *), void *argument);
-extern void	  SetTimer(Timer *timer, int64 at);
-extern void	  HastenTimer(Timer *timer, int64 at);
-extern Timer *FirstTimer(Runtime *runtime);
-extern Work	 *FirstSleeper(Runtime *runtime);
+extern void	 InitAgenda(Runtime *runtime);
+extern void	 WakeFragment(RunFragment *fragment);
+extern void	 WakeInstance(RunInstance *instance);
+extern int64 TimeAfter(int64 time, int64 delay);
+extern Timer MakeTimer(RunQuery *query, void (*fire)(void *), void *argument);
+extern void	 SetTimer(Timer *timer, int64 at);
+extern void	 HastenTimer(Timer *timer, int64 at);
+
+static inline Timer *
+FirstTimer(Runtime *runtime)
+{
+	if (pairingheap_is_empty(&runtime->timers))
+		return NULL;
+	return pairingheap_container(Timer, link,
+								 pairingheap_first(&runtime->timers));
+}
+
+static inline Work *
+FirstSleeper(Runtime *runtime)
+{
+	if (pairingheap_is_empty(&runtime->sleepers))
+		return NULL;
+	return pairingheap_container(Work, driver.entry.link.heap,
+								 pairingheap_first(&runtime->sleepers));
+}
 
 /* prefetch.c */
 extern void PrefetchNextWork(Share *share);

@@ -59,9 +59,8 @@ StepFragment(void *argument)
 	fragment->query->rules->step(fragment);
 }
 
-/* Steps fragments and fires timers, until none is due. */
-void
-Settle(Runtime *runtime)
+static pg_noinline void
+DoWhatIsDue(Runtime *runtime)
 {
 	Timer *timer;
 
@@ -85,6 +84,17 @@ Settle(Runtime *runtime)
 			break;
 		CHECK_FOR_INTERRUPTS();
 	}
+}
+
+/* Steps fragments and fires timers, until none is due.  Usually none is. */
+void
+Settle(Runtime *runtime)
+{
+	const Timer *timer = FirstTimer(runtime);
+
+	if (!dlist_is_empty(&runtime->due_fragments) ||
+		(timer && timer->at <= runtime->now))
+		DoWhatIsDue(runtime);
 }
 
 void

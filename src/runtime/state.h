@@ -83,10 +83,10 @@ typedef struct Site
 	RunNode	  *node;
 	NodeIndex  index;
 	Share	  *share;
+	int64	   offered;	  /* work that a worker has or could take */
 	Account	   account;	  /* of all its instances, if they pool their time */
 	DriverSet  tasks;	  /* under "task", the work of all its instances */
 	dlist_head instances; /* those in RUN_RUNNING */
-	int64	   offered;	  /* work that a worker has or could take */
 	int64	   offered_since;
 	int64	   keeps_until; /* it has just stolen, and is not to be robbed */
 	Bitmapset *useless_to;	/* nodes known to find nothing here to steal */

@@ -80,14 +80,20 @@ typedef struct SimulatedQuery
 	SimulatedFragment *fragments;
 	struct Channel	  *channels; /* NULL under "task" */
 	struct Lister	  *listers;
+	dlist_head		   paused; /* of Progress */
 } SimulatedQuery;
 
-/* The owner of an attempt: how far it has got. */
+/*
+ * The owner of an attempt: how far it has got.  It is in the simulation's own
+ * memory, where the one just freed is still cached.
+ */
 typedef struct Progress
 {
 	struct Runner	  *runner; /* that of its latest quantum */
 	SimulatedFragment *fragment;
 	int				   instance;
+	bool			   has_paused; /* so its attempt may end unseen */
+	dlist_node		   paused_link;
 	Split			   split; /* the one that it is reading, if any */
 	int64			   read;  /* of that, or under "task" of an exchange */
 
@@ -138,6 +144,7 @@ extern void ResumeListing(dlist_node *link);
 extern void MakeWorkers(Simulation *simulation);
 extern void ChangeWorkers(Simulation *simulation, const NodeChange *change);
 extern void FillRunners(RunNode *node);
+extern void FreePausedProgress(SimulatedQuery *query);
 extern void NoteRevoked(Attempt *attempt);
 extern void RecordRevoked(dlist_node *link);
 

@@ -138,6 +138,7 @@ ForgetQuery(dlist_node *link)
 
 	CancelEvent(&query->simulation->clock, &query->event);
 	StopListings(query);
+	FreePausedProgress(query);
 	query->simulation->size -= query->size;
 	query->record.most_splits_held = status.most_splits_held;
 	RecordEnd(query, status.state, status.error);

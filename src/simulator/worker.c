@@ -96,7 +96,16 @@ FreeProgress(Progress *progress)
 		pfree(progress->task->partitions);
 		pfree(progress->task);
 	}
+	if (progress->has_paused)
+		dlist_delete(&progress->paused_link);
 	pfree(progress);
+}
+
+void
+FreePausedProgress(SimulatedQuery *query)
+{
+	while (!dlist_is_empty(&query->paused))
+		FreeProgress(dlist_head_element(Progress, paused_link, &query->paused));
 }
 
 static void
@@ -114,6 +123,11 @@ SendReport(Attempt *attempt, Outcome outcome, int64 used)
 		fragment->spooled += progress->written;
 	if (outcome == OUTCOME_FINISHED || outcome == OUTCOME_FAILED)
 		FreeProgress(progress);
+	else if (!progress->has_paused)
+	{
+		progress->has_paused = true;
+		dlist_push_tail(&fragment->query->paused, &progress->paused_link);
+	}
 	RuntimeReport(attempt, &report, fragment->query->simulation->clock.now);
 }
 
@@ -193,7 +207,8 @@ static Progress *
 BeginProgress(Attempt *attempt, const AttemptStatus *status)
 {
 	SimulatedQuery *query = QueryOwner(status->query);
-	Progress *progress = MemoryContextAlloc(query->context, sizeof(Progress));
+	Progress	   *progress =
+		MemoryContextAlloc(query->simulation->context, sizeof(Progress));
 
 	*progress = (Progress){.fragment = &query->fragments[status->fragment],
 						   .instance = status->instance,
