@@ -6,7 +6,7 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use ShardTest qw(start_server start_coordinator add_node sql refused);
+use ShardTest qw(start_server start_coordinator add_node sql refused await);
 
 my $coordinator = start_coordinator();
 my %nodes = map { $_ => start_server($_) } qw(n1 n2);
@@ -34,10 +34,6 @@ for my $name (qw(s1 s2))
 	sql("SELECT remove_node('$name'); SELECT add_standby('$name', 'n1', '$name')"
 	);
 }
-my $session = $coordinator->background_psql('postgres');
-$session->query_safe(
-	'PREPARE add AS INSERT INTO t SELECT max(k) + generate_series(1, 100) FROM t; EXECUTE add'
-);
 refused(
 	q{SELECT promote_node('s1')},
 	'55000',
@@ -52,9 +48,39 @@ $nodes{n1}->wait_for_catchup($nodes{s1});
 $nodes{n1}->stop('immediate');
 $nodes{s2}->stop;
 $nodes{s1}->promote;
-sql(q{SELECT promote_node('s1')});
-$session->query_safe('EXECUTE add');
-$session->quit;
+
+my $promote = q{SELECT promote_node('s1')};
+my $places = q{SELECT string_agg(srvname, ' ' ORDER BY ftrelid)
+	FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver;
+	SELECT standby_of IS NULL FROM nodes WHERE name = 's1'};
+$nodes{s1}->stop('immediate');
+refused($promote, '08...', 's1', 'the standby must be alive');
+$nodes{s1}->start;
+
+my $operator = $coordinator->background_psql('postgres');
+$operator->query_safe("BEGIN; $promote");
+$coordinator->stop('immediate');
+$operator->quit;
+$coordinator->start;
+is(sql($places), "n1 n2 n1 n2\nf", 'a call that is killed changes nothing');
+
+# The writer's plan is from before the call, and the standby dies once more.
+$operator = $coordinator->background_psql('postgres');
+my $writer = $coordinator->background_psql('postgres');
+$writer->query_safe(
+	'PREPARE add AS INSERT INTO t SELECT generate_series(101, 300); EXPLAIN EXECUTE add'
+);
+$operator->query_safe("SET synchronous_commit = off; BEGIN; $promote");
+$writer->query_until(qr/sent/, "\\echo sent\nEXECUTE add;\n");
+await('SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
+$nodes{s1}->stop('immediate');
+$nodes{s1}->start;
+$operator->query_safe('COMMIT');
+$writer->query_safe('');
+$_->quit for $operator, $writer;
+$coordinator->stop('immediate');
+$coordinator->start;
+is(sql($places), "s1 n2 s1 n2\nt", 'one that has committed outlasts a crash');
 is( sql('SELECT n.name, n.state, p.name FROM nodes n LEFT JOIN nodes p ON p.node_id = n.standby_of ORDER BY 1'
 	),
 	"n1|blacklisted|\nn2|active|\ns1|active|\ns2|active|s1",
@@ -76,8 +102,8 @@ command_like(
 	[ 'pg_restore', '-j', 2, '-d', $coordinator->connstr('restored'), $dump ],
 	qr/\A\z/, 'pg_restore');
 is( $coordinator->safe_psql(
-		'restored', "INSERT INTO t VALUES (301) RETURNING id; $counts"),
-	"301\n301|301",
+		'restored', "INSERT INTO t VALUES (301) RETURNING id > 300; $counts"),
+	"t\n301|301",
 	'the restored table works');
 is($coordinator->safe_psql('restored', 'SELECT node FROM clean_up_shards()'),
 	's1', 'and its leftovers are known');
