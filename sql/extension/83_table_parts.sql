@@ -246,17 +246,20 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 						   format(CASE WHEN is_array THEN '%I' ELSE 'ARRAY[%I]' END, key)) AS hash,
 					5305509591434766563 - CASE WHEN is_array THEN 0 ELSE 31 END AS constant,
 					(18446744073709551616 % modulus)::integer AS wrapped) terms
-	WHERE scheduler._hashes_anywhere(a.atttypid)
+	WHERE (SELECT scheduler._hashes_anywhere(a.atttypid))
 $$;
+
+CREATE FUNCTION scheduler._bucket_check_name() RETURNS text LANGUAGE sql IMMUTABLE RETURN 'row_stays_in_its_bucket';
 
 -- Without it, an UPDATE of the key would strand the row where no lookup finds it.
 CREATE FUNCTION scheduler._bucket_check(shard scheduler._leaf) RETURNS scheduler._part LANGUAGE sql STABLE
-RETURN ROW('check', 'row_stays_in_its_bucket', 'CHECK (' || scheduler._in_bucket(shard) || ')')::scheduler._part;
+RETURN ROW('check', scheduler._bucket_check_name(), 'CHECK (' || scheduler._in_bucket(shard) || ')')::scheduler._part;
 
 COMMENT ON FUNCTION scheduler._name_on_node IS 'internal: what a foreign table''s column is called in its shard';
 COMMENT ON FUNCTION scheduler._hashes_anywhere IS 'internal: whether a type''s values hash alike on every server';
 COMMENT ON FUNCTION scheduler._in_bucket IS 'internal: a condition true of the rows that belong in a shard; null unless the key is one column that a node can hash';
 COMMENT ON FUNCTION scheduler._bucket_check IS 'internal: that condition as a constraint';
+COMMENT ON FUNCTION scheduler._bucket_check_name IS 'internal: the name of that constraint';
 
 CREATE FUNCTION scheduler._refuse(action text, obstacles text[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

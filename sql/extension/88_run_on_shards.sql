@@ -147,6 +147,7 @@ CREATE FUNCTION scheduler._watch_altered_tables() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	altered record;
+	leaf record;
 BEGIN
 	FOR altered IN
 		SELECT r.relation_id, r.name, r.source_table, c.object_type,
@@ -161,6 +162,15 @@ BEGIN
 			FROM scheduler._bucketing(ARRAY(SELECT scheduler._leaves(altered.source_table))) b
 			WHERE relation_id = altered.relation_id AND relations.hash_key <> b.hash_key COLLATE "default";
 		END IF;
+		-- Only the owner of its partitions can move a table's buckets.
+		FOR leaf IN SELECT l.oid::regclass AS name, p.relowner::regrole AS owner
+					FROM pg_class p JOIN pg_inherits i ON i.inhparent = p.oid JOIN pg_class l ON l.oid = i.inhrelid
+					WHERE p.oid = altered.source_table AND l.relkind = 'f' AND l.relowner <> p.relowner
+					  AND scheduler._made_by_shard_table(altered.relation_id)
+		LOOP
+			EXECUTE format('ALTER FOREIGN TABLE %s OWNER TO %s', leaf.name, leaf.owner);
+		END LOOP;
+
 		-- Or else {orders} would go on meaning a table that was once called so.
 		IF altered.behind = 'name' AND scheduler._made_by_shard_table(altered.relation_id) THEN
 			UPDATE scheduler.relations SET name = scheduler._free_relation_name(source_table) WHERE relation_id = altered.relation_id;
@@ -190,6 +200,19 @@ BEGIN
 		DELETE FROM scheduler.relations WHERE relation_id = dropped.relation_id;
 		RAISE NOTICE 'the shards of table "%" stay on the nodes until clean_up_shards() is called', dropped.object_identity;
 	END LOOP;
+
+	-- A partition is no longer known as one, but it has its shard's name.
+	IF EXISTS (SELECT FROM pg_event_trigger_dropped_objects() WHERE object_type = 'foreign table') THEN
+		FOR dropped IN SELECT r.source_table, count(*) AS shards FROM pg_event_trigger_dropped_objects() d
+					   JOIN scheduler.shards s ON s.path = d.object_identity COLLATE "default"
+					   JOIN scheduler.relations r USING (relation_id) JOIN pg_class c ON c.oid = r.source_table
+					   WHERE d.object_type = 'foreign table' GROUP BY 1
+		LOOP
+			RAISE WARNING USING
+				MESSAGE = format('table "%s" no longer has the rows of %s of its shards', dropped.source_table, dropped.shards),
+				HINT = 'They are still on their nodes. check_shards lists them.';
+		END LOOP;
+	END IF;
 END
 $$;
 
@@ -203,7 +226,7 @@ CREATE EVENT TRIGGER scheduler_dropped_tables ON sql_drop EXECUTE FUNCTION sched
 ALTER EVENT TRIGGER scheduler_dropped_tables ENABLE ALWAYS;
 
 COMMENT ON FUNCTION scheduler._left_behind IS 'internal: what a command on a sharded table leaves out of step: shards, catalog, name or null';
-COMMENT ON FUNCTION scheduler._watch_altered_tables IS 'internal: warns of such commands, and follows a renamed table or key';
-COMMENT ON FUNCTION scheduler._watch_dropped_tables IS 'internal: deletes the relation of a dropped table that shard_table made';
+COMMENT ON FUNCTION scheduler._watch_altered_tables IS 'internal: warns of such commands, and follows a new name, owner or key';
+COMMENT ON FUNCTION scheduler._watch_dropped_tables IS 'internal: deletes the relation of a dropped table that shard_table made, and warns of dropped partitions';
 COMMENT ON EVENT TRIGGER scheduler_altered_tables IS 'warns when a command does not reach a table''s shards';
 COMMENT ON EVENT TRIGGER scheduler_dropped_tables IS 'deletes the relation of a dropped table that shard_table made';

@@ -33,7 +33,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT 'missing ' || CASE WHEN kind LIKE '%index' THEN 'index' ELSE 'constraint' END,
 		   format('The shard lacks %s%s.', CASE WHEN kind LIKE '%index' THEN kind || ' ' END, definition)
 	FROM (SELECT kind, definition FROM unnest(wanted)
-		  WHERE kind IN ('check', 'constraint', 'index', 'unique index') AND name <> (scheduler._bucket_check(NULL)).name
+		  WHERE kind IN ('check', 'constraint', 'index', 'unique index') AND name <> scheduler._bucket_check_name()
 		  EXCEPT SELECT kind, definition FROM unnest(actual)) missing
 $$;
 

@@ -178,6 +178,17 @@ like(
 	messages('BEGIN; ALTER TABLE orders DETACH PARTITION ' . $fourth),
 	qr/WARNING: .*no longer has the partitions/,
 	'nor is DETACH');
+like(
+	messages('BEGIN; DROP SERVER n2 CASCADE'),
+	qr/WARNING: .*table "public.orders" no longer has the rows of 2 of its shards/,
+	'nor is dropping partitions');
+unlike(messages('BEGIN; DROP TABLE orders'),
+	qr/WARNING/, 'unless their table goes too');
+is( sql(q{BEGIN; CREATE ROLE heir; ALTER TABLE orders OWNER TO heir;
+		SELECT count(*) FROM pg_class WHERE relowner = 'heir'::regrole AND relkind = 'f'}
+	),
+	4,
+	'a new owner gets the partitions too');
 
 # check_shards
 
