@@ -10,6 +10,7 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/array.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -71,7 +72,7 @@ ReceiveArrays(Receiver *receiver, const Datum *fields)
 {
 	Output *output = receiver->output;
 	int		partition =
-		(int) (DatumGetInt64(fields[CHUNK_KEY_FIELD]) % output->npartitions);
+		(int) (DatumGetUInt64(fields[CHUNK_KEY_FIELD]) % output->npartitions);
 
 	for (int i = 0; i < output->ncolumns; i++)
 	{
@@ -188,12 +189,25 @@ ReadInputs(const Program *program, const Stage *stage, List **inputs)
 	return FillTemplate(stage->template, tables);
 }
 
+/* Its literals must end where they did for ReadTemplate(). */
+static SPIPlanPtr
+PrepareStatement(const char *sql)
+{
+	int		   level = NewGUCNestLevel();
+	SPIPlanPtr statement;
+
+	set_config_option("standard_conforming_strings", "on", PGC_USERSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	statement = SPI_prepare(sql, 0, NULL);
+	AtEOXact_GUC(true, level);
+	return statement;
+}
+
 static void
 RunStatement(const Stage *stage, const char *sql, List *inputs, Output *output)
 {
 	SPIExecuteOptions options = {.read_only = true,
 								 .dest = CreateReceiver(stage, output)};
-	SPIPlanPtr		  statement;
 	ListCell		 *cell;
 
 	SPI_connect();
@@ -205,12 +219,7 @@ RunStatement(const Stage *stage, const char *sql, List *inputs, Output *output)
 		SPI_register_relation(input);
 	}
 
-	/* Its text could close our parentheses, and go on to another statement. */
-	statement = SPI_prepare(sql, 0, NULL);
-	if (!SPI_is_cursor_plan(statement))
-		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
-				errmsg("\"sql\" must be one SELECT"));
-	SPI_execute_plan_extended(statement, &options);
+	SPI_execute_plan_extended(PrepareStatement(sql), &options);
 	SPI_finish();
 }
 

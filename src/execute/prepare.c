@@ -9,12 +9,11 @@
 #include "parser/parse_coerce.h"
 #include "parser/scansup.h"
 #include "utils/builtins.h"
-#include "utils/typcache.h"
 
 #include "catalog/catalog.h"
 #include "execute/hash_sql.h"
-#include "execute/key_match.h"
 #include "execute/prepare.h"
+#include "execute/spread.h"
 
 static void
 Refuse(const PlanFragment *fragment, const char *predicate, const char *hint)
@@ -205,7 +204,7 @@ CheckColumnsMatch(const Columns *sent, const Columns *expected,
 }
 
 static void
-CheckHashKey(const Program *program, const Stage *stage)
+CheckHashKey(const Stage *stage)
 {
 	const PlanFragment *fragment = stage->plan;
 
@@ -217,16 +216,6 @@ CheckHashKey(const Program *program, const Stage *stage)
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
 					errmsg("column \"%s\" of type %s cannot be hashed",
 						   column->name, format_type_be(column->type)));
-		if (fragment->noutputs > 0 &&
-			fragment->outputs[0]->kind == EXCHANGE_BUCKET_SHUFFLE &&
-			program->stages[fragment->outputs[0]->fragment].plan->nscans > 0 &&
-			HashesByLabel(column->type))
-			ereport(
-				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("column \"%s\" cannot be shuffled to a table's buckets",
-					   column->name),
-				errdetail("An enum's hash differs from server to server."),
-				errhint("Send both sides through hash exchanges."));
 	}
 }
 
@@ -315,7 +304,7 @@ PrepareStage(Program *program, Stage *stage)
 		{
 			stage->columns =
 				ResolveColumns(fragment->columns, fragment->ncolumns);
-			CheckHashKey(program, stage);
+			CheckHashKey(stage);
 			ConnectStage(program, stage);
 		}
 	}
@@ -349,38 +338,11 @@ LoadRelations(const PlanCall *call)
 	return topology;
 }
 
-/* By fragment, the key that its rows are cut by, for CheckKeysMatch(). */
-static List **
-ListKeys(const Program *program)
-{
-	int	   count = program->problem->plan->nfragments;
-	List **keys = palloc0(sizeof(List *) * count);
-
-	for (int f = 1; f < count; f++)
-	{
-		const Stage		   *stage = &program->stages[f];
-		const PlanExchange *exchange = stage->plan->outputs[0];
-
-		if (!program->channels[exchange->index].partitioned ||
-			exchange->kind == EXCHANGE_ROUND_ROBIN)
-			continue;
-		for (int k = 0; k < stage->plan->nhash_by; k++)
-			keys[f] = lappend_oid(
-				keys[f],
-				lookup_type_cache(
-					stage->columns->items[stage->plan->hash_by[k]].type,
-					TYPECACHE_HASH_OPFAMILY)
-					->hash_opf);
-	}
-	return keys;
-}
-
 Program *
 PrepareProgram(const PlanCall *call)
 {
 	QueryPlan *plan = call->plan;
 	Program	  *program;
-	List	 **keys;
 
 	if (plan->fragments[0].sql == NULL && plan->fragments[0].nscans == 0)
 		plan->fragments[0].partitioning = PARTITIONING_COORDINATOR;
@@ -393,8 +355,6 @@ PrepareProgram(const PlanCall *call)
 		CHECK_FOR_INTERRUPTS();
 		PrepareStage(program, &program->stages[f]);
 	}
-	keys = ListKeys(program);
-	for (int f = 0; f < plan->nfragments; f++)
-		CheckKeysMatch(program->stages[f].input, keys);
+	CheckSpreads(program);
 	return program;
 }

@@ -46,9 +46,7 @@ AddCallerNode(Topology *topology)
 static bool
 IsPartitioned(const Problem *problem, const PlanExchange *exchange)
 {
-	Placement placement = problem->fragments[exchange->fragment].placement;
-
-	return placement != PLACE_SINGLE && placement != PLACE_COPY &&
+	return !IsLoneInstance(&problem->fragments[exchange->fragment]) &&
 		   (exchange->kind == EXCHANGE_HASH ||
 			exchange->kind == EXCHANGE_BUCKET_SHUFFLE ||
 			exchange->kind == EXCHANGE_ROUND_ROBIN);

@@ -111,6 +111,13 @@ IsLocal(const PlanFragment *fragment)
 	return fragment->partitioning == PARTITIONING_COORDINATOR;
 }
 
+/* Does the fragment run just once?  A multicast's reader does. */
+static inline bool
+IsLoneInstance(const FragmentInput *input)
+{
+	return input->placement == PLACE_SINGLE || input->placement == PLACE_COPY;
+}
+
 /*
  * Do the one fragment's settings go with the statement's?  That is quicker, but
  * a session may keep those, so they must not be of a user's choosing.

@@ -312,13 +312,17 @@ CheckFields(const Series *series, const PGresult *rows)
 		CheckOutputType(stage, i, PQftype(rows, first + i));
 }
 
-static int64
+/* The operators that compute a key are found by the node's search_path. */
+static uint64
 BigintField(const PGresult *rows, int row, int field)
 {
 	uint64 value;
 
+	if (PQgetlength(rows, row, field) != sizeof(value))
+		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+				errmsg("a node has sent a malformed chunk of rows"));
 	memcpy(&value, PQgetvalue(rows, row, field), sizeof(value));
-	return (int64) pg_ntoh64(value);
+	return pg_ntoh64(value);
 }
 
 static void

@@ -194,12 +194,17 @@ ReadTemplate(const char *text)
 	ErrorContextCallback callback = {.previous = error_context_stack,
 									 .callback = PointIntoQuery,
 									 .arg = &lexer};
+	int					 depth = 0;
 
 	template->text = text;
+	template->nests = true;
 	error_context_stack = &callback;
 	StartLexer(&lexer, 0);
 	while (lexer.token != 0)
 	{
+		depth += (lexer.token == '(') - (lexer.token == ')');
+		if (depth < 0 || (lexer.previous == ';' && lexer.token != ';'))
+			template->nests = false;
 		if (lexer.token == ';' && lexer.previous != ';')
 			template->length = lexer.offset;
 		if (text[lexer.offset] == '$' &&
@@ -217,6 +222,7 @@ ReadTemplate(const char *text)
 					errmsg("query has more than %d placeholders",
 						   MAX_PLACEHOLDERS));
 	}
+	template->nests &= depth == 0 && lexer.previous != 0;
 	if (lexer.previous != ';')
 		template->length = (int) strlen(text);
 	scanner_finish(lexer.scanner);
@@ -231,6 +237,10 @@ InlineParameters(Template *template, const char *const *values, int nvalues)
 	StringInfoData sql;
 	ListCell	  *cell;
 
+	if (!template->nests)
+		ereport(
+			ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+			errmsg("\"sql\" must be one SELECT, with balanced parentheses"));
 	if (template->parameters == NIL && copied[template->length] == '\0')
 		return template;
 

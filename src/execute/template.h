@@ -35,11 +35,15 @@ typedef struct Template
 	List	   *placeholders;
 	List	   *parameters; /* the offset of each $n */
 	int			length;		/* without the semicolons at its end */
+	bool		nests;		/* would parentheses around it stay a pair? */
 } Template;
 
 extern Template *ReadTemplate(const char *text);
 
-/* The statement alone, fit to be a subquery, with values[n - 1] for each $n. */
+/*
+ * The statement alone, with values[n - 1] for each $n.  It is an error if that
+ * cannot be a subquery.
+ */
 extern Template *InlineParameters(Template *template, const char *const *values,
 								  int nvalues);
 

@@ -408,11 +408,43 @@ refused(
 	plan_of(fragment({ op => 'values' }, 'SELECT 1 / 0')),
 	'22012', qr/fragment 0: division by zero/);
 refused(
-	'a second statement',
-	plan_of(
-		fragment({ op => 'values' }, 'SELECT 1)) a; SELECT 1 FROM ((SELECT 1')),
-	'42601',
-	qr/fragment 0: "sql" must be one SELECT/);
+	"\"$_\" is no subquery",
+	sending(gather => $_, 'a int'),
+	'42601', qr/fragment 2: "sql" must be one SELECT/)
+  for '', 'SELECT 1; SELECT 2', 'SELECT (1',
+  'SELECT 1)) a UNION ALL SELECT 1 FROM ((SELECT 1';
+agrees(
+	"a backslash is text in the coordinator's fragments too",
+	q{SELECT chr(92), ')'},
+	plan_of(fragment({ op => 'values' }, q{SELECT '\\', ')'})),
+	'a text, b text',
+	set => 'SET standard_conforming_strings = off');
+
+# A plan in which fragment 1 has this root, and fragments 2 and 3 may send to it.
+sub combining
+{
+	my ($root, $senders) = @_;
+	return plan_of(
+		$pass_on,
+		fragment($root, 'SELECT 1', 'n int'),
+		($customers) x $senders);
+}
+refused(
+	"a join of $_->[0]",
+	combining(join_of(@$_[ 1, 2 ]), $_->[3]),
+	'22023', qr/fragment 1 joins rows that may lie on different instances/)
+  for [ 'shards and hashed rows', scan('orders'), exchange(hash => 2), 1 ],
+  [
+	'dealt and hashed rows',
+	exchange(round_robin => 3),
+	exchange(hash => 2),
+	2
+  ];
+refused(
+	'a union of shards and gathered rows',
+	combining(union_of(scan('orders'), exchange(gather => 2)), 1),
+	'22023',
+	qr/union of fragment 1 would repeat an input/);
 fails_with(
 	$coordinator,
 	'SET work_mem = 64; SET temp_file_limit = 1000; SELECT * FROM '
