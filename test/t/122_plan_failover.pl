@@ -213,6 +213,7 @@ $n1->safe_psql(
 	UPDATE orders_9 SET total = total + 1000 WHERE id = (SELECT min(id) FROM orders_9)}
 );
 $n1->wait_for_catchup($s1);
+sql("SELECT set_node_state('$read', 'down')");    # as check_nodes might, first
 $lost->stop('immediate');
 survives('', qr/WARNING:  node "$read" failed/, 'a transaction is seen whole');
 is( sql("SELECT count(*) FILTER (WHERE node = '@{[ $other->name ]}'), count(*) FILTER (WHERE node ~ '[23]') $scans"
