@@ -2,10 +2,11 @@
 #
 # run_plan() on three nodes, against one server with the same rows: the plans in
 # test/bench/plans for queries derived from TPC-H, and a shuffle of lineitem.
+# SCALE sets the size.
 
 # shellcheck source=test/bench/lib/tpc.sh
 . test/bench/lib/tpc.sh
-have_tpc tpch 0.3 || return 0
+have_tpc tpch "${SCALE:-0.3}" || return 0
 tpc_load 3 6
 sql 'SELECT refresh_sizes(name) FROM relations' >/dev/null
 ports=$(seq "$PGPORT" $((PGPORT + 3)))

@@ -2,8 +2,9 @@
 #
 # Shuffles 3 GB through a coordinator whose backends may have 128 MB, with the
 # default work_mem: by hash, and then to twelve buckets of 250 MB each.
+# ROWS sets the size.
 
-rows=1000000 # of 250 bytes, from each bucket
+rows=${ROWS:-1000000} # of 250 bytes, from each bucket
 sql 'CREATE EXTENSION postgres_fdw'
 for n in 1 2 3; do
 	start_cluster $((PGPORT + n))
