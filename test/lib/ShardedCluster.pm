@@ -56,11 +56,12 @@ sub partition_sql
 	  . "FOR VALUES WITH (MODULUS $buckets, REMAINDER $bucket)";
 }
 
-# Starts an empty server that knows its name as cluster_name.
+# Starts an empty server that knows its name as cluster_name.  Here and below,
+# any parameters are those of PostgreSQL::Test::Cluster->new.
 sub start_node
 {
-	my ($name, $settings) = @_;
-	my $node = PostgreSQL::Test::Cluster->new($name);
+	my ($name, $settings, @parameters) = @_;
+	my $node = PostgreSQL::Test::Cluster->new($name, @parameters);
 	$node->init(
 		allows_streaming => 1,
 		extra => [qw(--encoding=UTF8 --no-locale)]);
@@ -74,8 +75,8 @@ sub start_node
 # Starts a streaming standby of a server, which may be a standby itself.
 sub start_standby
 {
-	my ($name, $source) = @_;
-	my $standby = PostgreSQL::Test::Cluster->new($name);
+	my ($name, $source, @parameters) = @_;
+	my $standby = PostgreSQL::Test::Cluster->new($name, @parameters);
 	$source->backup($name);
 	$standby->init_from_backup($source, $name, has_streaming => 1);
 	$standby->append_conf('postgresql.conf', "cluster_name = '$name'");
