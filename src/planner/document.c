@@ -246,6 +246,7 @@ static void
 WriteSettings(JsonWriter *json, const Fragment *fragment)
 {
 	double most = 0;
+	bool   scans = false;
 
 	foreach_ptr(FragmentLeaf, leaf, fragment->leaves)
 	{
@@ -255,10 +256,12 @@ WriteSettings(JsonWriter *json, const Fragment *fragment)
 
 		if (leaf->type != NULL)
 			most = Max(most, input->rows / readers);
+		else
+			scans = true;
 	}
 	BeginJsonObject(json, "settings");
 	WriteJsonString(json, "search_path", "pg_catalog");
-	if (most > 0 && most <= MAX_LOOPED_ROWS)
+	if (scans && most > 0 && most <= MAX_LOOPED_ROWS)
 		WriteJsonString(json, "enable_nestloop", "on");
 	EndJsonObject(json);
 }

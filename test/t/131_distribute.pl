@@ -56,6 +56,9 @@ agrees(
 agrees(
 	'SELECT count(*) FROM orders FULL JOIN customers USING (customer_id) GROUP BY customer_id % 2',
 	'colocated join');
+agrees(
+	'SELECT count(*) FROM events e FULL JOIN orders o ON e.id > o.id WHERE e.kind IN (SELECT status FROM orders o2 WHERE o2.id = 1) AND o.id > 9',
+	'floor');
 
 note 'subqueries';
 agrees(
@@ -79,13 +82,35 @@ like(
 	sql('SELECT (SELECT id FROM orders)'),
 	qr/more than one row/,
 	'a subquery of many rows fails');
+agrees(
+	'SELECT id, (SELECT name FROM customers WHERE customer_id = status) FROM orders WHERE id < 9',
+	'colocated subquery, outer rows shuffled to subquery');
+agrees(
+	'SELECT name, o.* FROM customers c, LATERAL '
+	  . '(SELECT id, note FROM orders WHERE status = c.customer_id ORDER BY total, id LIMIT 2) o',
+	'shuffle join, subquery reads arrays of matches');
+like(
+	sql('SELECT (SELECT id FROM orders WHERE status = c.customer_id) FROM customers c'
+	),
+	qr/more than one row/,
+	'several matches fail');
+agrees(
+	'SELECT CASE WHEN status > 0 THEN (SELECT count(*) FROM customers WHERE customer_id = 12 / status) END FROM orders',
+	'aggregate subquery as join, broadcast join, colocated grouping');
+is( sql('SELECT id, (SELECT count(*) FROM customers WHERE customer_id = id - 948) '
+		  . 'FROM (SELECT id FROM orders ORDER BY id DESC LIMIT 4) s'),
+	"1000|0\n999|0\n998|1\n997|1",
+	'a subquery keeps the order of its outer rows');
+agrees(
+	'SELECT c.name, o.note FROM customers c LEFT JOIN orders o ON o.id = c.customer_id WHERE name < \'c11\'',
+	'broadcast join, shuffle join, small side filters large');
 my $several = '(SELECT id FROM orders WHERE customer_id = c.customer_id)';
 agrees(
 	"SELECT CASE WHEN customer_id >= 40 THEN $several END FROM customers c ORDER BY name",
 	'colocated subquery');
 agrees(
 	"SELECT CASE local_only(1) WHEN 1 THEN age ELSE coalesce(age, $several) END FROM customers c",
-	'');
+	'colocated grouping, subquery reads arrays of matches');
 agrees("SELECT coalesce(customer_id, $several) FROM customers c ORDER BY name",
 	'colocated subquery');
 agrees(

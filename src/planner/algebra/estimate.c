@@ -160,10 +160,12 @@ GuessSelectivity(Algebra *algebra, List *quals)
 
 	foreach_ptr(Node, qual, quals)
 	{
-		Bitmapset *columns = ColumnsIn(qual);
+		Equality *equality = AsEquality(qual);
 
-		if (AsEquality(qual) && bms_membership(columns) == BMS_SINGLETON)
-			selectivity /= Combinations(algebra, columns);
+		if (equality != NULL)
+			selectivity /=
+				Max(Combinations(algebra, ColumnsIn(equality->left)),
+					Combinations(algebra, ColumnsIn(equality->right)));
 		else
 			selectivity *= UNKNOWN_SELECTIVITY;
 	}

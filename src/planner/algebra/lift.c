@@ -430,6 +430,12 @@ LiftOuterJoin(Scope *scope, JoinType type, Rel *kept, Rel *other, Node *on)
 
 	scope->rel = kept;
 	quals = (List *) LiftExpr((Node *) Conjuncts(on), scope);
+
+	/* PostgreSQL can run it only if the query around it makes it another join.
+	 */
+	if (type == JOIN_FULL &&
+		EqualitiesBetween(quals, kept->columns, other->columns) == NIL)
+		scope->algebra->refusal = "a full join has no equality to hash by";
 	if (!bms_overlap(scope->rel->outer, other->columns))
 		return MakeJoin(type, scope->rel, other, quals);
 
@@ -758,6 +764,7 @@ LiftOutput(Scope *scope)
 	Query *query = scope->query;
 	List  *distinct = LiftKeys(scope, query->distinctClause);
 	List  *exprs = NIL;
+	Rel	  *input;
 	Rel	   sort = {REL_SORT, .limit_option = query->limitOption};
 
 	if (query->hasDistinctOn)
@@ -771,11 +778,17 @@ LiftOutput(Scope *scope)
 	sort.offset = LiftExpr(query->limitOffset, scope);
 
 	/* Their subqueries must be attached below the sort, to keep its order. */
+	input = scope->rel;
 	foreach_node(TargetEntry, entry, query->targetList)
 	{
 		if (!entry->resjunk)
 			exprs = lappend(exprs, LiftEntry(scope, entry));
 	}
+
+	/* On one server they also keep the order of a subquery in FROM. */
+	if (scope->rel != input && !sort.keys && !sort.order &&
+		bms_is_subset(KeyColumns(OrderOf(input)), input->columns))
+		sort.order = OrderOf(input);
 	sort.left = scope->rel;
 	if (sort.keys || sort.order || sort.limit || sort.offset)
 		scope->rel = MakeRel(sort);

@@ -31,6 +31,7 @@ typedef struct Level
 
 static Query *LowerLevel(Level *parent, const Rel *rel, List *outputs);
 static Query *LowerSetOperation(Level *parent, const Rel *rel);
+static Query *LowerUnnest(Level *parent, const Rel *rel);
 static Node	 *LowerFrom(Level *level, const Rel *rel);
 
 int
@@ -219,8 +220,11 @@ LowerAsSubquery(Level *level, const Rel *rel)
 {
 	List *columns = ColumnList(rel->columns);
 
-	if (rel->kind == REL_SETOP)
-		return AddSubquery(level, LowerSetOperation(level, rel),
+	if (rel->kind == REL_SETOP || rel->kind == REL_UNNEST)
+		return AddSubquery(level,
+						   rel->kind == REL_SETOP
+							   ? LowerSetOperation(level, rel)
+							   : LowerUnnest(level, rel),
 						   ColumnList(ColumnsDefined(rel->targets)));
 	return AddSubquery(level, LowerLevel(level, rel, columns), columns);
 }
@@ -503,6 +507,19 @@ LowerSetOperation(Level *parent, const Rel *rel)
 		AddTarget(&level, column, false);
 	}
 	level.query->setOperations = (Node *) setop;
+	return level.query;
+}
+
+/* It returns every target, read or not, since they make its rows. */
+static Query *
+LowerUnnest(Level *parent, const Rel *rel)
+{
+	Level level = {parent->lowering, rel->algebra, parent, EmptySelect()};
+
+	BindTargets(&level, rel);
+	foreach_node(TargetEntry, target, rel->targets)
+		AddTarget(&level, (int) target->ressortgroupref, false);
+	level.query->hasTargetSRFs = true;
 	return level.query;
 }
 

@@ -179,6 +179,16 @@ CommonPartitionColumns(const Rel *window)
 	return common;
 }
 
+List *
+OrderOf(const Rel *rel)
+{
+	while (rel->kind == REL_PROJECT || rel->kind == REL_FILTER ||
+		   rel->kind == REL_FENCE || rel->kind == REL_SUBQUERY ||
+		   rel->kind == REL_SHARED || (rel->kind == REL_SORT && !rel->order))
+		rel = rel->left ? rel->left : rel->source->shared;
+	return rel->order;
+}
+
 static Bitmapset *
 ColumnsReturned(const Rel *rel)
 {

@@ -23,6 +23,7 @@ typedef enum RelKind
 	REL_SHARED,	  /* one of the readers of a WITH query */
 	REL_FILTER,	  /* quals */
 	REL_PROJECT,  /* adds targets */
+	REL_UNNEST,	  /* targets return sets in step; its input is a REL_ROW */
 	REL_FENCE,	  /* only leakproof conditions may pass below it */
 	REL_JOIN,	  /* join_type, quals; "right" may read columns of "left" */
 	REL_SUBQUERY, /* adds one target, whose SubLink has "right" as its query */
@@ -171,6 +172,9 @@ extern Bitmapset *ColumnsRead(const Rel *rel);
 
 /* The columns by which every window of the operator is partitioned. */
 extern Bitmapset *CommonPartitionColumns(const Rel *window);
+
+/* The ORDER BY that its rows still follow, or NIL. */
+extern List *OrderOf(const Rel *rel);
 
 /* Is the right input evaluated anew for each row of the left? */
 static inline bool

@@ -87,12 +87,22 @@ CollatesAlike(Algebra *algebra, Oid collation)
 static bool
 IgnoresCollation(Oid function)
 {
-	static const Oid functions[] = {
-		F_TEXTEQ,	   F_TEXTNE,	  F_BPCHAREQ,
-		F_BPCHARNE,	   F_TEXTLIKE,	  F_TEXTNLIKE,
-		F_BPCHARLIKE,  F_BPCHARNLIKE, F_TEXTCAT,
-		F_TEXT_BPCHAR, F_LENGTH_TEXT, F_SUBSTR_TEXT_INT4_INT4,
-		F_COUNT_ANY,   F_TEXTEQNAME,  F_SUBSTRING_TEXT_INT4_INT4};
+	static const Oid functions[] = {F_TEXTEQ,
+									F_TEXTNE,
+									F_BPCHAREQ,
+									F_BPCHARNE,
+									F_TEXTLIKE,
+									F_TEXTNLIKE,
+									F_BPCHARLIKE,
+									F_BPCHARNLIKE,
+									F_TEXTCAT,
+									F_TEXT_BPCHAR,
+									F_LENGTH_TEXT,
+									F_SUBSTR_TEXT_INT4_INT4,
+									F_COUNT_ANY,
+									F_TEXTEQNAME,
+									F_ARRAY_AGG_ANYNONARRAY,
+									F_SUBSTRING_TEXT_INT4_INT4};
 
 	for (int i = 0; i < lengthof(functions); i++)
 	{

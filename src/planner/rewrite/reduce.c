@@ -1,11 +1,13 @@
 /*
  * reduce.c
- *	  Rule: a small side filters the large side before that is grouped.
+ *	  Rule: a small side filters the large side before that is grouped or moved.
  *
  * In "part JOIN (SELECT part, avg(x) FROM sales GROUP BY part)", only the
  *groups of parts that pass their filter can match.  A semi join to that
- *filtered table, below the grouping, spares computing and moving the others.
- *The table is read twice, which under one snapshot gives the same rows.
+ *filtered table, below the grouping, spares computing and moving the others. It
+ *also serves where the small side cannot just be broadcast: as the kept side of
+ *a join, or as the outer rows of a subquery.  The table is read twice, which
+ *under one snapshot gives the same rows.
  */
 #include "postgres.h"
 
@@ -16,8 +18,10 @@
 #include "planner/algebra/estimate.h"
 #include "planner/rewrite/rewrite.h"
 
-/* It must leave at most this share of the groups. */
+/* It must leave at most this share of the values. */
 #define MAX_SHARE_LEFT 0.1
+
+#define MANY_VALUES 1000
 
 /* A filtered table, whose column has every value that some other column has. */
 typedef struct Reducer
@@ -74,18 +78,37 @@ FindReducer(Rel *rel, int column, Reducer *best)
 	}
 }
 
-/* Reduces "rel" if it is a grouping whose key the quals equate to "other". */
-static Rel *
-Reduce(Rel *rel, Rel *other, List *quals)
+/*
+ * Are the rows matched by a column of a large sharded table, and not by its
+ * hash key?  Otherwise they are cheap to move, or the other side goes to them.
+ */
+static bool
+MustMove(const Rel *rel, const Rel *other, List *quals)
 {
-	check_stack_depth();
-	if (rel->kind == REL_FILTER || rel->kind == REL_PROJECT)
-		return WithInputs(rel, Reduce(rel->left, other, quals), NULL);
-	if (rel->kind != REL_GROUP || rel->sets != NIL)
-		return rel;
+	bool large = false;
 
 	foreach_ptr(Equality, equality,
-				EqualitiesBetween(quals, other->columns, KeyColumns(rel->keys)))
+				EqualitiesBetween(quals, other->columns, rel->columns))
+	{
+		int		   number = AsColumn(equality->right);
+		RelColumn *column = number ? GetColumn(rel->algebra, number) : NULL;
+
+		if (column == NULL || column->source == NULL ||
+			column->source->table == NULL)
+			continue;
+		if (list_member_int(column->source->table->key, column->attnum))
+			return false;
+		large |= DistinctValues(rel->algebra, number) >= MANY_VALUES;
+	}
+	return large && OrderOf(rel) == NIL;
+}
+
+/* Drops rows of "rel" that the quals cannot match, by "keys", with "other". */
+static Rel *
+Reduce(Rel *rel, const Bitmapset *keys, Rel *other, List *quals)
+{
+	foreach_ptr(Equality, equality,
+				EqualitiesBetween(quals, other->columns, keys))
 	{
 		int		key = AsColumn(equality->right);
 		Reducer best = {0};
@@ -104,16 +127,47 @@ Reduce(Rel *rel, Rel *other, List *quals)
 			exprCollation(ColumnVar(rel->algebra, best.column)) !=
 				exprCollation(equality->left))
 			continue;
-		NoteRewrite(rel->algebra, "small side filters grouping");
-		return WithInputs(
-			rel, MakeJoin(JOIN_SEMI, rel->left, best.rel, list_make1(qual)),
-			NULL);
+		NoteRewrite(rel->algebra, "small side filters large");
+		return MakeJoin(JOIN_SEMI, rel, best.rel, list_make1(qual));
 	}
 	return rel;
 }
 
+/* For one input of a join. */
+static Rel *
+ReduceSide(Rel *rel, Rel *other, const Rel *join)
+{
+	check_stack_depth();
+	if ((rel->kind == REL_FILTER || rel->kind == REL_PROJECT) &&
+		rel->left->left != NULL)
+		return WithInputs(rel, ReduceSide(rel->left, other, join), NULL);
+	if (rel->kind == REL_GROUP && rel->sets == NIL)
+		return WithInputs(
+			rel, Reduce(rel->left, KeyColumns(rel->keys), other, join->quals),
+			NULL);
+	if (join->join_type == JOIN_INNER || !MustMove(rel, other, join->quals))
+		return rel;
+	return Reduce(rel, rel->columns, other, join->quals);
+}
+
+/* For what a subquery's correlated filters read. */
+static Rel *
+ReduceSubquery(Rel *rel, Rel *outer)
+{
+	check_stack_depth();
+	if (rel == NULL || bms_is_empty(rel->outer))
+		return rel;
+	if (rel->kind == REL_FILTER && bms_is_empty(rel->left->outer) &&
+		MustMove(rel->left, outer, rel->quals))
+		return WithInputs(
+			rel, Reduce(rel->left, rel->left->columns, outer, rel->quals),
+			NULL);
+	return WithInputs(rel, ReduceSubquery(rel->left, outer),
+					  ReduceSubquery(rel->right, outer));
+}
+
 Rel *
-ReduceGroupings(Rel *rel)
+ReduceInputs(Rel *rel)
 {
 	Rel *left;
 	Rel *right;
@@ -121,15 +175,17 @@ ReduceGroupings(Rel *rel)
 	check_stack_depth();
 	if (rel == NULL || rel->left == NULL)
 		return rel;
-	left = ReduceGroupings(rel->left);
-	right = ReduceGroupings(rel->right);
+	left = ReduceInputs(rel->left);
+	right = ReduceInputs(rel->right);
 
-	/* Only a side whose unmatched rows are dropped may be reduced. */
-	if (rel->kind == REL_JOIN && rel->join_type != JOIN_FULL && !IsLateral(rel))
+	if (right != NULL && IsLateral(rel))
+		right = ReduceSubquery(right, rel->left);
+	else if (rel->kind == REL_JOIN && rel->join_type != JOIN_FULL)
 	{
-		right = Reduce(right, rel->left, rel->quals);
+		/* Only a side whose unmatched rows are dropped may be reduced. */
+		right = ReduceSide(right, rel->left, rel);
 		if (rel->join_type == JOIN_INNER)
-			left = Reduce(left, rel->right, rel->quals);
+			left = ReduceSide(left, rel->right, rel);
 	}
 	return WithInputs(rel, left, right);
 }

@@ -23,12 +23,19 @@ extern Node *AttachValue(Rel **rel, Subquery subquery);
 /* The same for a conjunct.  Returns what remains to be tested, if anything. */
 extern List *AttachCondition(Rel **rel, Subquery subquery, bool negated);
 
+/*
+ * Groups "input" by what its correlation compares, and joins *rel to the
+ * groups; a row then has at most one match.  Returns a test of whether it has
+ * one, or NULL, with nothing done, unless the correlation is all equalities.
+ */
+extern Expr *JoinToGroups(Rel **rel, Rel *input, List *aggregates,
+						  List *guards);
+
 /* Moves every condition as far down as it may go. */
 extern Rel *PushFilters(Rel *rel);
 
-/* Filters the inputs of groupings by the small tables that they are joined to.
- */
-extern Rel *ReduceGroupings(Rel *rel);
+/* Filters large inputs by the small tables that their rows must match. */
+extern Rel *ReduceInputs(Rel *rel);
 
 /* Drops the columns and computations that "wanted" do not need. */
 extern Rel *DropUnread(Rel *rel, const Bitmapset *wanted);

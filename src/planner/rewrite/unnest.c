@@ -118,13 +118,34 @@ AttachCondition(Rel **rel, Subquery subquery, bool negated)
 	return list_make1(negated ? make_notclause(value) : value);
 }
 
-/*
- * Groups "input" by what its correlation compares, and joins *rel to the
- * groups; a row then has at most one match.  Returns a test of whether it has
- * one, or NULL, with nothing done, unless the correlation is all equalities.
+/* "like" has the value's type, which a SubLink without its query cannot tell.
  */
-static Expr *
-JoinToGroups(Rel **rel, Rel *input, List *aggregates)
+static Node *
+NullUnless(List *quals, Node *value, const Node *like)
+{
+	CaseExpr *expr = makeNode(CaseExpr);
+	CaseWhen *when = makeNode(CaseWhen);
+
+	when->expr = make_ands_explicit(quals);
+	when->result = (Expr *) value;
+	expr->casetype = exprType(like);
+	expr->casecollid = exprCollation(like);
+	expr->args = list_make1(when);
+	expr->defresult = (Expr *) makeNullConst(expr->casetype, exprTypmod(like),
+											 expr->casecollid);
+	return (Node *) expr;
+}
+
+static Node *
+Guard(Node *value, List *guards, const Node *like)
+{
+	foreach_ptr(Node, guard, guards)
+		value = NullUnless(list_make1(guard), value, like);
+	return value;
+}
+
+Expr *
+JoinToGroups(Rel **rel, Rel *input, List *aggregates, List *guards)
 {
 	Bitmapset *outer = input->outer;
 	List	  *lifted = NIL;
@@ -144,8 +165,10 @@ JoinToGroups(Rel **rel, Rel *input, List *aggregates)
 	{
 		int	  column = Compute(&group.left, equality->right);
 		Node *key = ColumnVar(input->algebra, column);
+		Node *value = equality->left;
 		Node *qual =
-			MakeEquality(equality->left, key, equality->qual->inputcollid);
+			MakeEquality(AsColumn(value) ? value : Guard(value, guards, value),
+						 key, equality->qual->inputcollid);
 
 		if (qual == NULL)
 			return NULL;
@@ -183,24 +206,6 @@ KnowsEmptyValues(const Rel *group, List **counts)
 	return true;
 }
 
-/* "like" has the value's type, which a SubLink without its query cannot tell.
- */
-static Node *
-NullUnless(List *quals, Node *value, const Node *like)
-{
-	CaseExpr *expr = makeNode(CaseExpr);
-	CaseWhen *when = makeNode(CaseWhen);
-
-	when->expr = make_ands_explicit(quals);
-	when->result = (Expr *) value;
-	expr->casetype = exprType(like);
-	expr->casecollid = exprCollation(like);
-	expr->args = list_make1(when);
-	expr->defresult = (Expr *) makeNullConst(expr->casetype, exprTypmod(like),
-											 expr->casecollid);
-	return (Node *) expr;
-}
-
 /* The value of a subquery that is one aggregate row, perhaps with HAVING. */
 static Node *
 UnnestAggregate(Rel **rel, Subquery subquery)
@@ -216,7 +221,7 @@ UnnestAggregate(Rel **rel, Subquery subquery)
 	}
 	if (group->kind != REL_GROUP || group->keys != NIL || group->sets != NIL ||
 		!KnowsEmptyValues(group, &counts) ||
-		JoinToGroups(rel, group->left, group->targets) == NULL)
+		JoinToGroups(rel, group->left, group->targets, subquery.guards) == NULL)
 		return NULL;
 	NoteRewrite(group->algebra, "aggregate subquery as join");
 	return Substitute(value, counts);
@@ -225,13 +230,11 @@ UnnestAggregate(Rel **rel, Subquery subquery)
 static Node *
 KeepSubquery(Rel **rel, Subquery subquery)
 {
-	int	  column = NewColumnLike((*rel)->algebra, "subquery", subquery.type);
-	Rel	  kept = {REL_SUBQUERY, .left = *rel, .right = subquery.rel};
-	Node *value = (Node *) subquery.link;
+	int column = NewColumnLike((*rel)->algebra, "subquery", subquery.type);
+	Rel kept = {REL_SUBQUERY, .left = *rel, .right = subquery.rel};
 
-	foreach_ptr(Node, guard, subquery.guards)
-		value = NullUnless(list_make1(guard), value, subquery.type);
-	kept.targets = list_make1(Define(column, value));
+	kept.targets = list_make1(Define(
+		column, Guard((Node *) subquery.link, subquery.guards, subquery.type)));
 	if (subquery.link->subLinkType == EXISTS_SUBLINK)
 	{
 		/* One row is proof enough, so no more need be moved. */
@@ -259,7 +262,8 @@ AttachValue(Rel **rel, Subquery subquery)
 		value = UnnestAggregate(rel, subquery);
 	else if (subquery.link->subLinkType == EXISTS_SUBLINK)
 	{
-		value = (Node *) JoinToGroups(rel, SkipNeedlessSort(subquery.rel), NIL);
+		value = (Node *) JoinToGroups(rel, SkipNeedlessSort(subquery.rel), NIL,
+									  subquery.guards);
 		if (value != NULL)
 			NoteRewrite((*rel)->algebra, "EXISTS as left join");
 	}

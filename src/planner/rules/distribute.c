@@ -60,6 +60,8 @@ static Rel *
 Distribute(Rel *rel)
 {
 	check_stack_depth();
+	if (IsPlaced(rel))
+		return rel;
 	switch (rel->kind)
 	{
 		case REL_SHARDED:
@@ -89,15 +91,16 @@ Distribute(Rel *rel)
 		case REL_SETOP:
 			return PlaceSetOperation(rel, Distribute(rel->left),
 									 Distribute(rel->right));
+		case REL_UNNEST:
 		case REL_EXCHANGE:
 			break;
 	}
-	elog(ERROR, "operator %d is distributed already", rel->kind);
+	elog(ERROR, "unexpected operator %d", rel->kind);
 }
 
 Rel *
 DistributeQuery(Rel *rel, List *outputs)
 {
-	rel = ReduceGroupings(PushFilters(rel));
+	rel = ReduceInputs(PushFilters(rel));
 	return Distribute(DropUnread(rel, ColumnSet(outputs)));
 }

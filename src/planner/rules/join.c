@@ -55,30 +55,6 @@ JoinOnNodes(const Rel *join, Rel *left, Rel *right, List *equalities,
 	return Place(join, left, right, spread, rule);
 }
 
-/* What the equalities equate to each part of the key of "stays", or NIL. */
-static List *
-MatchKey(const Rel *stays, List *equalities)
-{
-	List *exprs = NIL;
-
-	foreach_ptr(Bitmapset, part, stays->spread.key)
-	{
-		Node *match = NULL;
-
-		foreach_ptr(Equality, equality, equalities)
-		{
-			if (bms_is_member(AsColumn(equality->left), part))
-				match = equality->right;
-			else if (bms_is_member(AsColumn(equality->right), part))
-				match = equality->left;
-		}
-		if (match == NULL)
-			return NIL;
-		exprs = lappend(exprs, match);
-	}
-	return exprs;
-}
-
 static Rel *
 CheapestShuffle(const Rel *join, Rel *left, Rel *right, List *equalities)
 {

@@ -236,6 +236,43 @@ JoinGreedily(Progress progress, Step *first)
 	return progress;
 }
 
+/* Is it an uncorrelated subquery that a condition compares with just these
+ * rows? */
+static bool
+FiltersInput(const Progress *progress, const Step *step)
+{
+	const Bitmapset *own = progress->rel->columns;
+	Bitmapset		*value;
+
+	if (step->hanging == NULL || step->hanging->kind != REL_SUBQUERY ||
+		!bms_is_empty(step->hanging->right->outer) ||
+		!bms_is_subset(step->needs, own) || !CanShipOperator(step->hanging) ||
+		!CanSendRows(step->hanging->right))
+		return false;
+	value = ColumnsDefined(step->hanging->targets);
+	foreach_ptr(Condition, condition, progress->conditions)
+	{
+		if (condition->shippable && bms_overlap(condition->needs, value) &&
+			bms_overlap(bms_union(condition->needs, step->needs), own) &&
+			bms_is_subset(condition->needs, bms_union(own, value)))
+			return true;
+	}
+	return false;
+}
+
+/* Applies to an input what needs no other. */
+static void
+FilterInput(Progress *start, Step *input, Distributor distribute)
+{
+	Settle(start, input->input);
+	foreach_ptr(Step, step, start->steps)
+	{
+		if (FiltersInput(start, step))
+			*start = TakeStep(*start, step, distribute);
+	}
+	input->input = start->rel;
+}
+
 Rel *
 OrderJoins(Rel *rel, Distributor distribute)
 {
@@ -248,8 +285,7 @@ OrderJoins(Rel *rel, Distributor distribute)
 	{
 		if (step->hanging != NULL)
 			continue;
-		Settle(&start, step->input);
-		step->input = start.rel;
+		FilterInput(&start, step, distribute);
 		if (list_length(inputs) < MAX_STARTS)
 			inputs = lappend(inputs, step);
 	}
@@ -257,7 +293,8 @@ OrderJoins(Rel *rel, Distributor distribute)
 		KeepBetter(&best, JoinGreedily(start, first));
 	Assert(best.rel != NULL);
 
-	/* Subqueries come last, so that they run, and can fail, for fewest rows. */
+	/* Other subqueries come last, so that they run, and can fail, least often.
+	 */
 	SettleAll(&best);
 	while (best.steps != NIL)
 	{

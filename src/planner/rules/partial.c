@@ -46,8 +46,8 @@ Parser(void)
 	return parser;
 }
 
-static Aggref *
-Aggregate(const char *name, Node *arg, Expr *filter)
+Aggref *
+MakeAggregate(const char *name, Node *arg, Expr *filter)
 {
 	List   *qualified = SystemFuncName(pstrdup(name));
 	Aggref *call = castNode(
@@ -92,7 +92,7 @@ Combine(Split *split, Aggref *partial, const char *name)
 {
 	return AddAggregate(
 		&split->final,
-		Aggregate(name, AddAggregate(&split->partial, partial), NULL));
+		MakeAggregate(name, AddAggregate(&split->partial, partial), NULL));
 }
 
 /* There may be no instance at all, and the sum of no counts is NULL. */
@@ -107,12 +107,12 @@ SplitAverage(Split *split, Aggref *call)
 {
 	Node *arg = (Node *) linitial_node(TargetEntry, call->args)->expr;
 	Node *count =
-		CombineCounts(split, Aggregate("count", arg, call->aggfilter));
+		CombineCounts(split, MakeAggregate("count", arg, call->aggfilter));
 	Node *sum;
 
 	if (exprType(arg) == FLOAT4OID)
 		arg = Cast(arg, FLOAT8OID);
-	sum = Combine(split, Aggregate("sum", arg, call->aggfilter), "sum");
+	sum = Combine(split, MakeAggregate("sum", arg, call->aggfilter), "sum");
 	count = Cast(count, call->aggtype == NUMERICOID ? NUMERICOID : FLOAT8OID);
 	return (Node *) make_op(Parser(), SystemFuncName("/"), sum, count, NULL,
 							-1);

@@ -25,6 +25,18 @@ extern Rel *PlaceJoin(const Rel *join, Rel *left, Rel *right);
 /* For a subquery or a lateral join.  It distributes the right input itself. */
 extern Rel *PlaceSubquery(const Rel *rel, Rel *left, Distributor distribute);
 
+/* The outer rows of a subquery that is being placed. */
+typedef struct Host
+{
+	Rel *rel;
+	bool stays;	  /* on the coordinator, since the subquery must run there */
+	bool guarded; /* it runs for only some of the rows */
+	Distributor distribute;
+} Host;
+
+/* For a correlated filter of a placed input.  It may replace host->rel. */
+extern Rel *MeetMatches(Rel *filter, Host *host);
+
 extern Rel *PlaceGrouping(const Rel *group, Rel *input);
 extern Rel *PlaceWindow(const Rel *window, Rel *input);
 extern Rel *PlaceSetOperation(const Rel *setop, Rel *left, Rel *right);
@@ -37,6 +49,9 @@ typedef struct TwoSteps
 	Rel	 *final;
 	List *results; /* TargetEntries for the grouping's own columns */
 } TwoSteps;
+
+/* A call of a built-in aggregate; "filter" may be NULL. */
+extern Aggref *MakeAggregate(const char *name, Node *arg, Expr *filter);
 
 /* Returns false if an aggregate cannot be split. */
 extern bool SplitGrouping(const Rel *group, Rel *input, TwoSteps *steps);

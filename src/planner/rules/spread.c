@@ -96,6 +96,29 @@ HashedAlike(const Rel *left, const Rel *right, List *equalities)
 	return true;
 }
 
+List *
+MatchKey(const Rel *stays, List *equalities)
+{
+	List *exprs = NIL;
+
+	foreach_ptr(Bitmapset, part, stays->spread.key)
+	{
+		Node *match = NULL;
+
+		foreach_ptr(Equality, equality, equalities)
+		{
+			if (bms_is_member(AsColumn(equality->left), part))
+				match = equality->right;
+			else if (bms_is_member(AsColumn(equality->right), part))
+				match = equality->left;
+		}
+		if (match == NULL)
+			return NIL;
+		exprs = lappend(exprs, match);
+	}
+	return exprs;
+}
+
 /* Every row leaves once, and arrives "copies" times. */
 static Rel *
 Move(Rel *rel, Spread spread, double copies)

@@ -11,6 +11,12 @@
 #define FEW_ROWS 50000
 
 static inline bool
+IsPlaced(const Rel *rel)
+{
+	return rel->rows > 0;
+}
+
+static inline bool
 IsSingle(const Rel *rel)
 {
 	return rel->spread.kind == SPREAD_SINGLE;
@@ -37,6 +43,9 @@ extern bool SameBuckets(const Rel *a, const Rel *b);
 
 /* Are any two rows that meet the Equalities in the same instance? */
 extern bool HashedAlike(const Rel *left, const Rel *right, List *equalities);
+
+/* What the Equalities equate to each part of the operator's key, or NIL. */
+extern List *MatchKey(const Rel *stays, List *equalities);
 
 /* Those that send rows to nodes need CanSendRows(). */
 extern Rel *GatherRows(Rel *rel);

@@ -5,7 +5,8 @@
  * What is not correlated is computed once, and broadcast: NOT IN and ALL need
  * every row, since one NULL anywhere decides.  The exception is a part that is
  * hashed like the outer rows, directly below a correlated equality on its key.
- * All the rows that pass are in the outer row's instance already.
+ * All the rows that pass are in the outer row's instance already.  For other
+ * correlated equalities, see matches.c.
  */
 #include "postgres.h"
 
@@ -17,23 +18,6 @@
 #include "planner/algebra/shippable.h"
 #include "planner/rules/rules.h"
 
-typedef struct Bringing
-{
-	const Rel  *host; /* the outer rows */
-	Distributor distribute;
-	const char *rule;
-} Bringing;
-
-static bool
-IsSorted(const Rel *rel)
-{
-	while (rel->kind == REL_PROJECT || rel->kind == REL_FILTER ||
-		   rel->kind == REL_FENCE || rel->kind == REL_SUBQUERY ||
-		   rel->kind == REL_SHARED || (rel->kind == REL_SORT && !rel->order))
-		rel = rel->left ? rel->left : rel->source->shared;
-	return rel->order != NIL;
-}
-
 /* An exchange keeps no order, which ARRAY, an aggregate or a LIMIT may show. */
 static bool
 CanRunOnNodes(const Rel *rel, bool shows_order)
@@ -42,7 +26,7 @@ CanRunOnNodes(const Rel *rel, bool shows_order)
 	if (rel == NULL)
 		return true;
 	if (bms_is_empty(rel->outer))
-		return CanSendRows(rel) && !(shows_order && IsSorted(rel));
+		return CanSendRows(rel) && !(shows_order && OrderOf(rel) != NIL);
 	return CanShipOperator(rel) && CanRunOnNodes(rel->left, true) &&
 		   CanRunOnNodes(rel->right, true);
 }
@@ -67,45 +51,72 @@ ReadsOnlyLocalTables(const Rel *rel)
 			ReadsOnlyLocalTables(rel->right));
 }
 
-/* Brings a subquery's input to the outer rows; "quals" are applied next. */
+/* Distributes the parts of a subquery that are computed once. */
 static Rel *
-Bring(Rel *rel, List *quals, Bringing *bringing)
+PlaceParts(Rel *rel, Host *host)
 {
-	const Rel *host = bringing->host;
-	Rel		  *left;
+	Rel *left;
 
 	check_stack_depth();
 	if (rel == NULL)
 		return NULL;
+	if (bms_is_empty(rel->outer))
+		return host->distribute(rel);
+
+	left = PlaceParts(rel->left, host);
+	rel = Narrow(WithInputs(rel, left, PlaceParts(rel->right, host)),
+				 rel->columns);
+	if (rel->kind != REL_FILTER || !bms_is_empty(left->outer) ||
+		(IsSingle(host->rel) && ReadsOnlyLocalTables(left)))
+		return rel;
+	return MeetMatches(rel, host);
+}
+
+/* Brings those parts to the outer rows; "quals" are applied next. */
+static Rel *
+Bring(Rel *rel, List *quals, const Rel *outer, const char **rule)
+{
+	Rel *left;
+
+	check_stack_depth();
+	if (rel == NULL || rel->kind == REL_UNNEST)
+		return rel;
 	if (!bms_is_empty(rel->outer))
 	{
 		left = Bring(rel->left, rel->kind == REL_FILTER ? rel->quals : NIL,
-					 bringing);
-		return Place(rel, left, Bring(rel->right, NIL, bringing), host->spread,
-					 NULL);
+					 outer, rule);
+		return Place(rel, left, Bring(rel->right, NIL, outer, rule),
+					 outer->spread, NULL);
 	}
 
-	rel = bringing->distribute(rel);
-	if (IsSingle(host))
+	if (IsSingle(outer))
 		return GatherRows(rel);
-	if (!HashedAlike(host, rel,
-					 EqualitiesBetween(quals, host->columns, rel->columns)))
-		return BroadcastRows(rel, host);
-	bringing->rule = "colocated subquery";
-	return rel;
+	if (HashedAlike(outer, rel,
+					EqualitiesBetween(quals, outer->columns, rel->columns)))
+	{
+		*rule = "colocated subquery";
+		return rel;
+	}
+	*rule = *rule ? *rule : "broadcast subquery";
+	return BroadcastRows(rel, outer);
 }
 
 Rel *
 PlaceSubquery(const Rel *rel, Rel *left, Distributor distribute)
 {
-	Bringing bringing = {left, distribute, "broadcast subquery"};
-	Rel		*right;
+	Host		host = {.distribute = distribute};
+	const char *rule = NULL;
+	Rel		   *right;
 
-	if (IsSingle(left) || !CanShipOperator(rel) ||
-		!CanRunOnNodes(rel->right, ReturnsArray(rel)) ||
-		(IsLateral(rel) && ReadsOnlyLocalTables(rel->right)))
-		bringing.host = left = GatherRows(left);
-	right = Bring(rel->right, NIL, &bringing);
-	return Place(rel, left, right, left->spread,
-				 IsSingle(left) ? NULL : bringing.rule);
+	host.stays = !CanShipOperator(rel) ||
+				 !CanRunOnNodes(rel->right, ReturnsArray(rel)) ||
+				 (IsLateral(rel) && ReadsOnlyLocalTables(rel->right));
+	host.guarded =
+		rel->kind == REL_SUBQUERY &&
+		!IsA(linitial_node(TargetEntry, rel->targets)->expr, SubLink);
+	host.rel = host.stays ? GatherRows(left) : left;
+
+	right = PlaceParts(rel->right, &host);
+	right = Bring(right, NIL, host.rel, &rule);
+	return Place(rel, host.rel, right, host.rel->spread, rule);
 }
