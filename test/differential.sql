@@ -12,7 +12,8 @@ DECLARE
 BEGIN
 	PERFORM set_config('search_path', schema || ', public', true);
 	FOR r IN EXECUTE query LOOP
-		result := result || r::text;
+		-- Of equal char(n) values, a set operation may return one with or without padding.
+		result := result || regexp_replace(r::text, '"(\w+) +"', '\1', 'g');
 	END LOOP;
 	RETURN CASE WHEN ordered THEN result ELSE ARRAY(SELECT unnest(result) ORDER BY 1) END;
 END
