@@ -269,8 +269,8 @@ SendCommand(Loan *loan, const char *sql, int nparams, const char *const *params)
 	Flush(loan);
 }
 
-const Failure *
-AwaitCommandFailure(Loan *loan)
+const PGresult *
+AwaitCommand(Loan *loan)
 {
 	PGconn	*conn = loan->connection->conn;
 	Failure *failure = NULL;
@@ -284,25 +284,18 @@ AwaitCommandFailure(Loan *loan)
 			AwaitNode(loan, WL_SOCKET_READABLE);
 		result = PQgetResult(conn);
 		if (result == NULL)
-			return failure;
+			break;
 		PQclear(loan->result);
 		loan->result = result;
 
 		status = PQresultStatus(result);
 		if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT)
-			return NULL;
+			break;
 		if (status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE)
 			failure = FailureOfResult(result);
 		if (failure != NULL && NodeIsLost(failure))
-			RaiseFailure(failure, loan->login->node_name, loan->sql);
+			break;
 	}
-}
-
-const PGresult *
-AwaitCommand(Loan *loan)
-{
-	const Failure *failure = AwaitCommandFailure(loan);
-
 	if (failure != NULL)
 		RaiseFailure(failure, loan->login->node_name, loan->sql);
 	return loan->result;

@@ -39,9 +39,6 @@ extern void SendCommand(Loan *loan, const char *sql, int nparams,
  */
 extern const PGresult *AwaitCommand(Loan *loan);
 
-/* The same, but returns the node's SQL error, or NULL if there was none. */
-extern const Failure *AwaitCommandFailure(Loan *loan);
-
 /* SendCommand without parameters, then AwaitCommand. */
 extern const PGresult *RunCommand(Loan *loan, const char *sql);
 
