@@ -178,7 +178,9 @@ ReduceInputs(Rel *rel)
 	left = ReduceInputs(rel->left);
 	right = ReduceInputs(rel->right);
 
-	if (right != NULL && IsLateral(rel))
+	if (right == NULL)
+		return WithInputs(rel, left, NULL);
+	if (IsLateral(rel))
 		right = ReduceSubquery(right, rel->left);
 	else if (rel->kind == REL_JOIN && rel->join_type != JOIN_FULL)
 	{
