@@ -74,27 +74,33 @@ move="SELECT move_bucket('t', 0, 'n3')"
 two_buckets "$rows"
 at_most 1.5 'move_bucket / piped COPY and indexes, ms' "$(elapsed_ms sql "$move")" "$(elapsed_ms pipe_bucket)"
 
-# usage: longest_wait_ms ROWS
-# Of a client that reads the moving bucket, and inserts into the other.
+# usage: longest_wait_ms ROWS MOVES
+# Of a client that reads the moving bucket, and inserts into the other.  It fails
+# if it waits for a lock at all, so what is left is its wait for a processor.
 longest_wait_ms() {
-	local key other client
+	local key other client moves='' i
 	two_buckets "$1"
 	key=$(sql "SELECT min(id) FROM $first")
 	other=$(sql "SELECT max(-i) FROM generate_series(1::bigint, 99) i WHERE satisfies_hash_partition('t'::regclass, 2, 1, -i)")
 	cat >"$stage/client.sql" <<-EOF
+		SET lock_timeout = 1;
 		\\timing on
-		$(for _ in $(seq 5000); do
+		$(for _ in $(seq 20000); do
 			echo "SELECT * FROM t WHERE id = $key; INSERT INTO t VALUES ($other); DELETE FROM t WHERE id = $other;"
 			printf '%s\n' '\! sleep 0.01'
 		done)
 	EOF
 	LC_ALL=C psql -XAtq -v ON_ERROR_STOP=1 -f "$stage/client.sql" >"$stage/waits" &
 	client=$!
-	note "moving $(($1 / 2)) rows, ms: $(elapsed_ms sql "$move")" >&2
+	for ((i = 0; i < $2; i++)); do moves+="SELECT move_bucket('t', 0, 'n$((3 - i % 2 * 2))');"; done
+	note "moving $(($1 / 2)) rows $2 times, ms: $(elapsed_ms sql "$moves")" >&2
 	sleep 0.5
 	kill "$client"
 	wait "$client" || true
 	awk '/^Time:/ { print $2 }' "$stage/waits" | sort -g | tail -n 1
 }
 
-at_most 3 'longest wait during a move, all rows / a tenth, ms' "$(longest_wait_ms "$rows")" "$(longest_wait_ms $((rows / 10)))"
+# The longer a client runs, the longer its worst wait, so both run about as long.
+large=$(longest_wait_ms "$rows" 1)
+small=$(longest_wait_ms $((rows / 10)) 10)
+at_most 2 'longest wait during a move, all rows / a tenth, ms' "$large" "$small"

@@ -35,6 +35,8 @@ lose_a_node() {
 }
 for policy in balanced starrocks presto; do lose_a_node 'while it scans' $policy 1 '{}'; done
 lose_a_node 'while it joins deterministic scans' balanced 6 '{"deterministic": true}'
+
+# Here all of the join must run again, on nine nodes, which alone makes 1.33.
 lose_a_node 'while it joins scans that may differ' balanced 6 '{}'
 
 # A shard takes a second.  The nodes have four runners each, and 2.1 times one's speed in all.
