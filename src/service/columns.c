@@ -31,7 +31,7 @@ GetColumn(StringInfo reply)
 	return column;
 }
 
-static void
+static inline void
 SendColumn(StringInfo reply, ColumnMark mark, Oid type, const void *data,
 		   Size size)
 {

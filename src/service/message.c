@@ -4,29 +4,9 @@
  */
 #include "postgres.h"
 
-#include "libpq/pqformat.h"
-#include "utils/memutils.h"
-
 #include "service/message.h"
 
 const uint32 ProtocolVersion = 0x5c4ed002;
-
-void
-PutBytes(StringInfo message, const void *data, Size size)
-{
-	int padded = Min(MAXALIGN(size), MaxAllocSize);
-
-	enlargeStringInfo(message, padded);
-	memcpy(message->data + message->len, data, size);
-	memset(message->data + message->len + size, 0, padded - size);
-	message->len += padded;
-}
-
-void *
-GetBytes(StringInfo message, Size size)
-{
-	return unconstify(char *, pq_getmsgbytes(message, MAXALIGN(size)));
-}
 
 void
 PutBlock(StringInfo message, const void *data, Size size)

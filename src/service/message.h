@@ -10,6 +10,7 @@
 #define SCHEDULER_SERVICE_MESSAGE_H
 
 #include "lib/stringinfo.h"
+#include "utils/memutils.h"
 
 #include "model/plan.h"
 
@@ -23,9 +24,31 @@ extern const uint32 ProtocolVersion;
 	PutBytes(message, pointer, sizeof(*(pointer)))
 #define GetStruct(message, type) ((type *) GetBytes(message, sizeof(type)))
 
-/* Parts whose size the reader knows. */
-extern void	 PutBytes(StringInfo message, const void *data, Size size);
-extern void *GetBytes(StringInfo message, Size size);
+/* Parts whose size the reader knows.  A lease has dozens, hence inline. */
+static inline void
+PutBytes(StringInfo message, const void *data, Size size)
+{
+	int	  padded = Min(MAXALIGN(size), MaxAllocSize);
+	char *part;
+
+	if (padded >= message->maxlen - message->len)
+		enlargeStringInfo(message, padded);
+	part = message->data + message->len;
+	if (padded > size)
+		memset(part + padded - MAXIMUM_ALIGNOF, 0, MAXIMUM_ALIGNOF);
+	memcpy(part, data, size);
+	message->len += padded;
+}
+
+static inline void *
+GetBytes(StringInfo message, Size size)
+{
+	if (MAXALIGN(size) > message->len - message->cursor)
+		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+				errmsg("insufficient data left in message"));
+	message->cursor += MAXALIGN(size);
+	return message->data + message->cursor - MAXALIGN(size);
+}
 
 /* Parts that carry their size, and may be NULL. */
 extern void	 PutBlock(StringInfo message, const void *data, Size size);
