@@ -25,15 +25,11 @@ my $counts =
 # A promoted standby
 
 $nodes{n1}->backup('base');
-for my $name (qw(s1 s2))
-{
-	my $standby = $nodes{$name} = PostgreSQL::Test::Cluster->new($name);
-	$standby->init_from_backup($nodes{n1}, 'base', has_streaming => 1);
-	$standby->start;
-	add_node($name, $standby);
-	sql("SELECT remove_node('$name'); SELECT add_standby('$name', 'n1', '$name')"
-	);
-}
+$nodes{s1} = PostgreSQL::Test::Cluster->new('s1');
+$nodes{s1}->init_from_backup($nodes{n1}, 'base', has_streaming => 1);
+$nodes{s1}->start;
+add_node('s1', $nodes{s1});
+sql(q{SELECT remove_node('s1'), add_standby('s1', 'n1', 's1'), add_standby('s2', 'n1', 's2')});
 refused(
 	q{SELECT promote_node('s1')},
 	'55000',
@@ -46,7 +42,6 @@ refused(
 	'only a standby');
 $nodes{n1}->wait_for_catchup($nodes{s1});
 $nodes{n1}->stop('immediate');
-$nodes{s2}->stop;
 $nodes{s1}->promote;
 
 my $promote = q{SELECT promote_node('s1')};
