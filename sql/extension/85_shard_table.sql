@@ -1,5 +1,5 @@
 --
--- From an ordinary table to a sharded one, and back.
+-- From an ordinary table to a sharded one.
 --
 
 CREATE FUNCTION scheduler.load_shards(source regclass, query text) RETURNS bigint
@@ -11,13 +11,9 @@ AS 'MODULE_PATHNAME', 'scheduler_fill_shards' LANGUAGE c STRICT;
 CREATE FUNCTION scheduler._inherit_statistics(parent regclass, source regclass) RETURNS void
 AS 'MODULE_PATHNAME', 'scheduler_inherit_statistics' LANGUAGE c STRICT;
 
-CREATE FUNCTION scheduler._gather_shards(servers text[], statements text[], target regclass, source regclass) RETURNS void
-AS 'MODULE_PATHNAME', 'scheduler_gather_shards' LANGUAGE c STRICT;
-
 COMMENT ON FUNCTION scheduler.load_shards IS 'appends a query''s rows to a sharded table, by COPY to all nodes at once, and returns their number';
 COMMENT ON FUNCTION scheduler._fill_shards IS 'internal: load_shards for shards that are not yet committed';
 COMMENT ON FUNCTION scheduler._inherit_statistics IS 'internal: gives a partitioned table the statistics of the table that it replaces';
-COMMENT ON FUNCTION scheduler._gather_shards IS 'internal: stores in a table what COPY commands on nodes send';
 
 CREATE FUNCTION scheduler._sharded_relation(source regclass) RETURNS scheduler.relations
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -99,97 +95,6 @@ $$;
 COMMENT ON FUNCTION scheduler._takes_shards IS 'internal: whether new shards may go to a node';
 COMMENT ON FUNCTION scheduler._spread_buckets IS 'internal: deals buckets to servers by capacity';
 COMMENT ON FUNCTION scheduler._follow_buckets IS 'internal: the servers of a table''s buckets, which then cannot move';
-
---
--- What stands in the way
---
-
-CREATE FUNCTION scheduler._key_column(source regclass, key text) RETURNS pg_catalog.pg_attribute
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	result pg_attribute;
-BEGIN
-	-- The name as it is, or else as SQL would write it.
-	SELECT * INTO result FROM pg_attribute
-	WHERE attrelid = source AND attnum > 0 AND NOT attisdropped
-	  AND (attname::text IN (key, lower(btrim(key))) OR '"' || replace(attname, '"', '""') || '"' = btrim(key))
-	ORDER BY attname::text = key DESC LIMIT 1;
-	IF NOT FOUND THEN
-		RAISE undefined_column USING MESSAGE = format('column "%s" of table "%s" does not exist', key, source);
-	END IF;
-	RETURN result;
-END
-$$;
-
-CREATE FUNCTION scheduler._key_obstacles(source regclass, key pg_catalog.pg_attribute) RETURNS SETOF text
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-	SELECT format('Key %I is a generated column.', key.attname) WHERE key.attgenerated <> ''
-	UNION ALL
-	SELECT format('Key %I has type %s, which hashes differently on each server.', key.attname, key.atttypid::regtype)
-	WHERE NOT scheduler._hashes_anywhere(key.atttypid)
-	UNION ALL
-	-- Rows that conflict must meet in one bucket.
-	SELECT format('%s %s does not include the key.', CASE WHEN indisunique THEN 'Unique index' ELSE 'Exclusion constraint' END,
-				  indexrelid::regclass)
-	FROM pg_index i LEFT JOIN pg_constraint x ON x.conindid = i.indexrelid AND x.contype = 'x'
-	WHERE indrelid = source AND (indisunique OR indisexclusion) AND NOT EXISTS (
-		SELECT FROM generate_series(0, indnkeyatts - 1) n
-		WHERE indkey[n] = key.attnum
-		  AND (indcollation[n] = key.attcollation OR indcollation[n] IN (SELECT oid FROM pg_collation WHERE collisdeterministic))
-		  AND (NOT indisexclusion OR conexclop[n + 1] IN (SELECT oid FROM pg_operator WHERE oprname = '=')))
-	UNION ALL
-	SELECT format('Foreign key %I would cross buckets.', conname) FROM pg_constraint
-	WHERE conrelid = source AND contype = 'f'
-	  AND NOT (confrelid = source AND (key.attnum, key.attnum) IN (SELECT * FROM unnest(conkey, confkey)))
-$$;
-
-CREATE FUNCTION scheduler._table_obstacles(source regclass, parts scheduler._part[]) RETURNS SETOF text
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-	SELECT format('It is %s.', CASE relpersistence WHEN 'u' THEN 'unlogged' ELSE 'temporary' END)
-	FROM pg_class WHERE oid = source AND relpersistence <> 'p'
-	UNION ALL
-	SELECT 'A subscription writes to it.' FROM pg_subscription_rel WHERE srrelid = source
-	UNION ALL
-	-- One that names the table depends on it, but one of a schema or of all tables does not.
-	SELECT format('Publication %I would miss its changes.', pubname) FROM pg_publication p
-	WHERE puballtables OR EXISTS (SELECT FROM pg_publication_namespace JOIN pg_class c ON c.relnamespace = pnnspid
-								  WHERE pnpubid = p.oid AND c.oid = source)
-	UNION ALL
-	SELECT format('View %s reads ONLY it, and would find no rows.', name) FROM unnest(parts)
-	WHERE kind = 'view' AND definition ~ ('\mONLY ' || regexp_replace(source::text, '\W', '\\\&', 'g') || '(?![\w$"])')
-	UNION ALL
-	SELECT format('Constraint %I is NO INHERIT.', conname) FROM pg_constraint
-	WHERE conrelid = source AND contype IN ('c', 'n') AND connoinherit
-	UNION ALL
-	SELECT format('Trigger %I %s.', tgname, CASE tgconstraint WHEN 0 THEN 'has a transition table' ELSE 'is a constraint trigger' END)
-	FROM pg_trigger WHERE tgrelid = source AND NOT tgisinternal AND (tgconstraint <> 0 OR coalesce(tgoldtable, tgnewtable) IS NOT NULL)
-	UNION ALL
-	SELECT DISTINCT format('Its constraint %I is needed by %s.', c.conname, pg_describe_object(d.classid, d.objid, 0))
-	FROM pg_constraint c JOIN pg_depend d ON d.refclassid = 'pg_constraint'::regclass AND d.refobjid = c.oid AND d.deptype = 'n'
-	WHERE c.conrelid = source
-$$;
-
-CREATE FUNCTION scheduler._node_obstacles(source regclass, servers text[]) RETURNS SETOF text
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-	WITH needs AS (
-		SELECT DISTINCT what, name FROM pg_attribute, LATERAL (VALUES
-			('type', format_type(atttypid, NULL)), ('collation', nullif(attcollation, 0)::regcollation::text),
-			('encoding', getdatabaseencoding()::text)) need(what, name)
-		WHERE attrelid = source AND attnum > 0 AND NOT attisdropped AND name IS NOT NULL),
-	asked AS (SELECT array_agg(DISTINCT server) AS servers FROM unnest(servers) server)
-	SELECT format('Server %I lacks %s.', asked.servers[ordinality], answer)
-	FROM asked, scheduler._on_nodes(asked.servers, array_fill(format($query$
-		SELECT string_agg(what || ' ' || name, ', ' ORDER BY what, name) FROM json_to_recordset(%L) need(what text, name text)
-		WHERE CASE what WHEN 'type' THEN to_regtype(name) IS NULL WHEN 'collation' THEN to_regcollation(name) IS NULL
-						ELSE getdatabaseencoding() <> name END$query$, (SELECT json_agg(needs) FROM needs)),
-		ARRAY[cardinality(asked.servers)])) WITH ORDINALITY
-	WHERE answer IS NOT NULL
-$$;
-
-COMMENT ON FUNCTION scheduler._key_column IS 'internal: the column that a key names';
-COMMENT ON FUNCTION scheduler._key_obstacles IS 'internal: why a table cannot be sharded by a key';
-COMMENT ON FUNCTION scheduler._table_obstacles IS 'internal: why a table cannot be sharded by any key';
-COMMENT ON FUNCTION scheduler._node_obstacles IS 'internal: what servers lack of a table''s types, collations and encoding';
 
 --
 -- Sharding
@@ -321,60 +226,3 @@ END
 $$;
 
 COMMENT ON FUNCTION scheduler.shard_table IS 'replaces an ordinary table by one that is sharded over the nodes, and returns its relation''s id';
-
---
--- The way back
---
-
--- What a shard has beyond its parent, under the names that the table would use.
-CREATE FUNCTION scheduler._parts_of_shard(shard scheduler._leaf, known scheduler._part[]) RETURNS scheduler._part[]
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-	SELECT ARRAY(
-		SELECT (kind, replace(name, coalesce(scheduler._suffix(shard.path), ''), ''), definition)::scheduler._part
-		FROM unnest(scheduler._remote_parts(shard.server, shard.path)) WITH ORDINALITY
-		WHERE (kind, name) NOT IN (SELECT k.kind, k.name FROM unnest(known || scheduler._bucket_check(shard)) k WHERE k.name IS NOT NULL)
-		ORDER BY ordinality)
-$$;
-
-COMMENT ON FUNCTION scheduler._parts_of_shard IS 'internal: the parts that a shard would give back to its table';
-
-CREATE FUNCTION scheduler.unshard_table(source regclass) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-SET standard_conforming_strings = on SET quote_all_identifiers = off SET array_nulls = on SET xmloption = content AS $$
-DECLARE
-	parts scheduler._part[];
-	shard_parts scheduler._part[];
-	shards scheduler._leaf[];
-	successor regclass;
-	lost text;
-BEGIN
-	PERFORM scheduler._begin_operation('unshard_table');
-	PERFORM scheduler._sharded_relation(source);
-	PERFORM scheduler._check_not_written(source);
-	PERFORM scheduler._lock_to_replace(source);
-
-	shards := scheduler._shards_of(source);
-	parts := scheduler._local_parts(source);
-	PERFORM scheduler._refuse(format('unshard table "%s"', source), ARRAY(SELECT scheduler._replacing_obstacles(source, parts)));
-	shard_parts := scheduler._parts_of_shard(shards[1], parts);
-	DELETE FROM scheduler.relations WHERE source_table = source;
-
-	successor := scheduler._begin_replacing(source, '');
-	PERFORM scheduler._gather_shards(ARRAY(SELECT server FROM unnest(shards)), ARRAY(
-		SELECT format('COPY (SELECT %s FROM %s) TO STDOUT',
-					  (SELECT string_agg(quote_ident(scheduler._name_on_node(leaf, name)), ', ' ORDER BY ordinality)
-					   FROM unnest(parts) WITH ORDINALITY WHERE kind = 'column'), path)
-		FROM unnest(shards)), successor, source);
-	PERFORM scheduler._commit_nodes();
-	PERFORM scheduler._finish_replacing(source, successor, parts);
-	EXECUTE scheduler._add_parts(successor::text, parts, '{index}');
-	EXECUTE scheduler._add_parts(successor::text, shard_parts, scheduler._shard_kinds() || 'table setting'::text);
-	EXECUTE format('ANALYZE %s', successor);
-
-	FOR lost IN SELECT name FROM unnest(shard_parts) WHERE kind = 'foreign key' LOOP
-		RAISE WARNING 'foreign key "%" of the shards was not carried over', lost;
-	END LOOP;
-END
-$$;
-
-COMMENT ON FUNCTION scheduler.unshard_table IS 'replaces a sharded table by an ordinary one that has its rows';

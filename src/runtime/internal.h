@@ -282,7 +282,6 @@ extern char *DescribeLosses(const RunQuery *query, const NodeIndex *nodes,
 extern bool	 NodeServes(const RunFragment *fragment, NodeIndex node,
 						NodeState worst);
 extern Unit *UnitOfSplit(Work *work);
-extern bool	 SplitIsReadable(SplitRef split, NodeIndex node);
 extern bool	 UnitMayGo(const RunFragment *fragment, const Unit *unit,
 					   NodeIndex node);
 extern bool	 UnitAvoids(const Unit *unit, NodeIndex node);

@@ -118,7 +118,7 @@ ListOfUnit(const RunFragment *fragment, const Unit *unit)
 					  .count = 1};
 }
 
-bool
+static bool
 SplitIsReadable(SplitRef split, NodeIndex node)
 {
 	UnitList list = ListOfSplit(&split);

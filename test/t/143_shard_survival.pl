@@ -29,7 +29,8 @@ $nodes{s1} = PostgreSQL::Test::Cluster->new('s1');
 $nodes{s1}->init_from_backup($nodes{n1}, 'base', has_streaming => 1);
 $nodes{s1}->start;
 add_node('s1', $nodes{s1});
-sql(q{SELECT remove_node('s1'), add_standby('s1', 'n1', 's1'), add_standby('s2', 'n1', 's2')});
+sql(q{SELECT remove_node('s1'), add_standby('s1', 'n1', 's1'), add_standby('s2', 'n1', 's2')}
+);
 refused(
 	q{SELECT promote_node('s1')},
 	'55000',
