@@ -81,7 +81,7 @@ BEGIN
 	-- Two removals must not each count on the other's replica.
 	LOCK scheduler.replicas IN SHARE ROW EXCLUSIVE MODE;
 
-	SELECT r.name, p.shard_id INTO lost
+	SELECT r.name, r.source_table, p.shard_id INTO lost
 	FROM scheduler.replicas p JOIN scheduler.relations r USING (relation_id)
 	WHERE p.node_id = id AND NOT r.external AND NOT EXISTS (
 		SELECT FROM scheduler.replicas other
@@ -94,7 +94,8 @@ BEGIN
 			MESSAGE = format('cannot remove node "%s"', name),
 			DETAIL = format('Shard %s of relation "%s" has no other healthy replica.',
 							lost.shard_id, lost.name),
-			HINT = 'Move the replica with move_replica first.';
+			HINT = CASE WHEN lost.source_table IS NULL THEN 'Move the replica with move_replica first.'
+						ELSE 'Set the node to draining and call rebalance first.' END;
 	END IF;
 
 	DELETE FROM scheduler.replicas WHERE node_id = id;

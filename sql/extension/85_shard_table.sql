@@ -176,6 +176,10 @@ BEGIN
 		RAISE null_value_not_allowed USING MESSAGE = '"source" and "key" must not be null';
 	ELSIF buckets NOT BETWEEN 1 AND 4096 THEN
 		RAISE invalid_parameter_value USING MESSAGE = '"buckets" must be between 1 and 4096';
+	ELSIF colocate_with NOT IN (SELECT oid FROM pg_class) THEN
+		RAISE undefined_table USING
+			MESSAGE = 'the table named by "colocate_with" no longer exists',
+			HINT = 'Sharding replaces a table, so shard it in an earlier statement.';
 	ELSIF EXISTS (SELECT FROM scheduler.relations WHERE source_table = source) THEN
 		RAISE duplicate_object USING MESSAGE = format('table "%s" is already sharded', source);
 	ELSIF (SELECT relkind <> 'r' OR relnamespace = 'pg_catalog'::regnamespace FROM pg_class WHERE oid = source) THEN

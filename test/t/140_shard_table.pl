@@ -205,6 +205,13 @@ refused(
 	'42710',
 	'already sharded',
 	'a table is sharded once');
+refused(
+	q{BEGIN; CREATE TABLE one (i int); CREATE TABLE two (i int);
+	  SELECT shard_table('one', 'i'), shard_table('two', 'i', colocate_with => 'one')},
+	'42P01',
+	'no longer exists',
+	'a statement cannot name the table that it makes');
+sql('SELECT clean_up_shards()');
 is(sql(<<~"SQL"), "n1|12\nn2|6\nn3|6", 'buckets follow capacity');
 	DROP TABLE $long, other.$long;
 	UPDATE nodes SET capacity = 2 WHERE name = 'n1';

@@ -346,6 +346,10 @@ is(join(' ', sort split / /, places('orders')),
 	'n1 n2 n3 n4', 'and fills the new nodes');
 is(sql("SELECT * FROM rebalance_plan(); $problems"),
 	'', 'which leaves nothing to do');
+like(
+	messages(q{SELECT remove_node('n1')}),
+	qr/HINT: .*call rebalance/,
+	'a node with shards must be drained');
 sql(q{SELECT set_node_state('n1', 'draining'); CALL rebalance(); SELECT clean_up_shards(); SELECT remove_node('n1')}
 );
 is(on_node('n1', 'SELECT relname FROM pg_stat_user_tables ORDER BY 1'),
