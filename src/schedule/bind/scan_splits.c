@@ -37,8 +37,10 @@ static void *
 SortedSet(const void *values, int *count, size_t width,
 		  int (*compare)(const void *, const void *))
 {
-	void *copy = memcpy(palloc(width * *count), values, width * *count);
+	void *copy = palloc(width * *count);
 
+	if (*count > 0)
+		memcpy(copy, values, width * *count);
 	qsort(copy, *count, width, compare);
 	*count = (int) qunique(copy, *count, width, compare);
 	return copy;
