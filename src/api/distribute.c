@@ -94,8 +94,7 @@ scheduler_plan_query(PG_FUNCTION_ARGS)
 	ErrorContextCallback context = {error_context_stack, PointIntoQuery, sql};
 	Query				*query;
 
-	/* No option changes a plan, but a caller passes the same ones throughout.
-	 */
+	/* No option changes a plan, but callers pass the same ones throughout. */
 	OptionsForCall(CALL_RUN, PG_GETARG_JSONB_P(1));
 	error_context_stack = &context;
 	query = ParseSelect(sql);

@@ -11,8 +11,8 @@
  *
  * The table and its entries lie in a dynamic shared area, which never returns
  * the room of large objects to the system.  So to shrink, the cache retires the
- * whole area and starts another; the last backend to leave the old one frees
- *it.
+ * whole area and starts another; the last backend to leave the old one
+ * frees it.
  */
 #include "postgres.h"
 
@@ -398,8 +398,7 @@ CanFit(Size size)
 		   FIRST_SEGMENT_SIZE + SegmentSizeFor(size) <= Budget();
 }
 
-/* Lets the area grow, or else evicts something.  False if neither can be done.
- */
+/* Lets the area grow, or else evicts something.  False if neither works. */
 static bool
 MakeRoom(Size size)
 {

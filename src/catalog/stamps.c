@@ -127,8 +127,7 @@ StampRelation(int64 relation_id)
 	stamps = OpenTable(TABLE_STAMPS, RowExclusiveLock);
 	if (!SweepStamps(stamps, relation_id))
 	{
-		/* A stamp that has committed meanwhile must be hit too; see SoleStamp.
-		 */
+		/* A stamp committed meanwhile must be hit too; see SoleStamp. */
 		InsertStamp(stamps, relation_id);
 		SweepStamps(stamps, relation_id);
 	}

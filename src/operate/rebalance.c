@@ -31,8 +31,7 @@
 /* The least that a node gives in one turn, as a share of the mean load */
 #define MIN_STEP 0.01
 
-/* How often the groups and then the totals may be evened out before we give up
- */
+/* How many times the groups, and then the totals, may be evened out */
 #define MAX_PASSES 8
 
 /* The least and the greatest load of the open nodes, and their mean */

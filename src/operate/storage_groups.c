@@ -1,7 +1,7 @@
 /*
  * storage_groups.c
- *	  Sorts the units of a rebalance into those of each large table, and the
- *rest.
+ *	  Sorts the units of a rebalance into those of each large table, and
+ *	  the rest.
  */
 #include "postgres.h"
 

@@ -1,7 +1,7 @@
 /*
  * storage_groups.h
- *	  Sorts the units of a rebalance into those of each large table, and the
- *rest.
+ *	  Sorts the units of a rebalance into those of each large table, and
+ *	  the rest.
  */
 #ifndef SCHEDULER_OPERATE_STORAGE_GROUPS_H
 #define SCHEDULER_OPERATE_STORAGE_GROUPS_H
