@@ -1,12 +1,6 @@
--- Three nodes, each with a standby. They are stock PostgreSQL servers.
-CREATE EXTENSION postgres_fdw;
+-- Three nodes, each with a standby. They are stock PostgreSQL servers,
+-- known here as foreign servers of postgres_fdw.
 CREATE EXTENSION scheduler;
-\set ECHO none
-SELECT format('CREATE SERVER %I FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host %L, port %L, dbname %L)',
-              kind || i, :'HOST', base + i, current_database()),
-       format('CREATE USER MAPPING FOR CURRENT_USER SERVER %I', kind || i)
-FROM (VALUES ('n', 5440), ('s', 5450)) v(kind, base), generate_series(1, 3) i \gexec
-\set ECHO all
 SELECT scheduler.add_node('n' || i, server => 'n' || i),
        scheduler.add_standby('s' || i, 'n' || i, 's' || i)
 FROM generate_series(1, 3) i;
