@@ -38,8 +38,7 @@ static get_relation_info_hook_type NextRelationInfo;
 static set_rel_pathlist_hook_type  NextPathlist;
 static ExecutorStart_hook_type	   NextExecutorStart;
 
-/* A plan has no place for an extension's notes, but nothing reads this entry.
- */
+/* A plan has no place for our notes, so they go in an unread range entry. */
 static void
 RecordOrigin(PlannedStmt *statement, Origin origin)
 {

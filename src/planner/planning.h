@@ -38,8 +38,7 @@ extern planner_hook_type NextPlanner;
 extern PlannedStmt *PlanWith(Planning *planning, Query *query, const char *text,
 							 int cursor_options, ParamListInfo params);
 
-/* Makes the inputs of a lowered query into range entries that can be planned.
- */
+/* Turns a lowered query's inputs into range entries that can be planned. */
 extern Gathering *ReadInputsFrom(Planning *planning, Query *query, List *recipe,
 								 List *params);
 

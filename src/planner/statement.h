@@ -22,8 +22,7 @@ extern Survey SurveyQuery(Query *query);
 extern Query *DistributeStatement(Planning *planning, Query *query,
 								  ParamListInfo params);
 
-/* A rewritten SELECT as a plan for run_plan(), or an error that says why not.
- */
+/* A rewritten SELECT as a plan for run_plan(), or an error saying why not. */
 extern Jsonb *PlanAsDocument(Query *query);
 
 #endif

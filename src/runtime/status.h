@@ -59,8 +59,7 @@ typedef enum AttemptState
 	ATTEMPT_ACCEPTED,
 	ATTEMPT_FAILED,
 	ATTEMPT_LOST,		/* with its node or an input, or its output was */
-	ATTEMPT_SUPERSEDED, /* another finished first, or its input was made again
-						 */
+	ATTEMPT_SUPERSEDED, /* another won, or its input was remade */
 	ATTEMPT_CANCELED
 } AttemptState;
 

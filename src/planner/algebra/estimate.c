@@ -147,7 +147,7 @@ Combinations(Algebra *algebra, const Bitmapset *columns)
 	return clamp_row_est(total);
 }
 
-double
+static double
 CountGroups(const Rel *input, const Bitmapset *keys)
 {
 	return Min(Combinations(input->algebra, keys), input->rows);

@@ -14,7 +14,6 @@ extern double EstimateRows(const Rel *rel);
 extern double FilteredRows(const Rel *leaf, List *quals);
 
 extern double DistinctValues(Algebra *algebra, int column);
-extern double CountGroups(const Rel *input, const Bitmapset *keys);
 extern double RowBytes(const Rel *rel);
 
 /* An expression of a leaf's columns, with Vars of range entry 1 for them. */

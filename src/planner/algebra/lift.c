@@ -431,8 +431,7 @@ LiftOuterJoin(Scope *scope, JoinType type, Rel *kept, Rel *other, Node *on)
 	scope->rel = kept;
 	quals = (List *) LiftExpr((Node *) Conjuncts(on), scope);
 
-	/* PostgreSQL can run it only if the query around it makes it another join.
-	 */
+	/* PostgreSQL can run it only after reducing it to another join. */
 	if (type == JOIN_FULL &&
 		EqualitiesBetween(quals, kept->columns, other->columns) == NIL)
 		scope->algebra->refusal = "a full join has no equality to hash by";

@@ -35,8 +35,7 @@ WhyNotQuery(const Query *query)
 	return NULL;
 }
 
-/* A function or VALUES is left whole to the coordinator, so must stand alone.
- */
+/* A function or VALUES runs on the coordinator, so it must stand alone. */
 static bool
 DependsOnQuery(Node *node, void *context)
 {

@@ -387,8 +387,7 @@ typedef struct Shipping
 	List   **params; /* NULL if none may be made */
 } Shipping;
 
-/* A column of any type may be tested for NULL, and a domain read as its base.
- */
+/* Any column may be tested for NULL, and a domain read as its base type. */
 static bool
 IgnoresColumnType(Algebra *algebra, Node *node)
 {

@@ -155,8 +155,7 @@ SimplifyOuterJoin(Rel *join, List *quals)
 	return join;
 }
 
-/* The same for the joins within an input, whose rows count only if they match.
- */
+/* The same for the joins in an input whose rows count only if they match. */
 static Rel *
 SimplifyInput(Rel *rel, List *quals)
 {
@@ -189,8 +188,7 @@ PushIntoJoin(Rel *join, List *above)
 			WithInputs(join, Push(join->left, NIL), Push(join->right, NIL)),
 			above);
 
-	/* What follows a join may filter its kept side; its condition, the other.
-	 */
+	/* Later conditions may filter the kept side, and its own the other. */
 	to_left = TakeUnless(&above, join->right->columns);
 	if (join->join_type == JOIN_INNER)
 	{

@@ -2,12 +2,12 @@
  * reduce.c
  *	  Rule: a small side filters the large side before that is grouped or moved.
  *
- * In "part JOIN (SELECT part, avg(x) FROM sales GROUP BY part)", only the
- *groups of parts that pass their filter can match.  A semi join to that
- *filtered table, below the grouping, spares computing and moving the others. It
- *also serves where the small side cannot just be broadcast: as the kept side of
- *a join, or as the outer rows of a subquery.  The table is read twice, which
- *under one snapshot gives the same rows.
+ * In "part JOIN (SELECT part, avg(x) FROM sales GROUP BY part)", only groups
+ * whose part passes its filter can match.  A semi join to that filtered table,
+ * below the grouping, spares computing and moving the others.  It also serves
+ * where the small side cannot be broadcast: as the kept side of a join, or as
+ * the outer rows of a subquery.  The table is read twice, which under one
+ * snapshot gives the same rows.
  */
 #include "postgres.h"
 

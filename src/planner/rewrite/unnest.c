@@ -118,8 +118,7 @@ AttachCondition(Rel **rel, Subquery subquery, bool negated)
 	return list_make1(negated ? make_notclause(value) : value);
 }
 
-/* "like" has the value's type, which a SubLink without its query cannot tell.
- */
+/* "like" has the value's type; a SubLink without its query has none. */
 static Node *
 NullUnless(List *quals, Node *value, const Node *like)
 {

@@ -236,8 +236,7 @@ JoinGreedily(Progress progress, Step *first)
 	return progress;
 }
 
-/* Is it an uncorrelated subquery that a condition compares with just these
- * rows? */
+/* Is it an uncorrelated subquery that a condition compares with this input? */
 static bool
 FiltersInput(const Progress *progress, const Step *step)
 {
@@ -293,8 +292,7 @@ OrderJoins(Rel *rel, Distributor distribute)
 		KeepBetter(&best, JoinGreedily(start, first));
 	Assert(best.rel != NULL);
 
-	/* Other subqueries come last, so that they run, and can fail, least often.
-	 */
+	/* Other subqueries come last, to run and to fail least often. */
 	SettleAll(&best);
 	while (best.steps != NIL)
 	{

@@ -5,8 +5,8 @@
  * Exchanged rows have no index, so a correlated filter would read them all for
  * each outer row.  If it has equalities, there are two ways around that.  The
  * outer rows go to the buckets of a table, and use its indexes.  Or the rows
- *are grouped into arrays, and a join gives each outer row its own.  Either way
- *the rest of the subquery stays as it is, with its limits and its errors.
+ * are grouped into arrays, and a join gives each outer row its own.  Either
+ * way the rest of the subquery stays as it is, with its limits and its errors.
  */
 #include "postgres.h"
 
@@ -36,8 +36,7 @@ UsableEqualities(const Rel *filter, const Host *host)
 	return usable;
 }
 
-/* The outer rows, in the buckets of a table where their matches are; or NULL.
- */
+/* The outer rows, moved to the buckets where their matches are; or NULL. */
 static Rel *
 GoToTable(Rel *outer, const Rel *input, List *equalities)
 {

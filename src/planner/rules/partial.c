@@ -152,8 +152,7 @@ SplitDistinct(Split *split, Aggref *call)
 		if (!OidIsValid(HashFamily(exprType((Node *) arg->expr))))
 			return NULL;
 
-		/* As a key it is computed for every row, and FILTER may be its guard.
-		 */
+		/* A key is computed for every row, even one that FILTER drops. */
 		if (call->aggfilter != NULL &&
 			!AsColumn(StripRelabel((Node *) arg->expr)))
 			return NULL;

@@ -37,8 +37,7 @@ extern Rel *PlaceOnCoordinator(const Rel *rel, Rel *left, Rel *right);
 /* Are rows that agree in these columns always in one instance? */
 extern bool KeyIsAmong(const Rel *rel, const Bitmapset *columns);
 
-/* Can two fragments be one, whose instances each read the same bucket of both?
- */
+/* Can two fragments be one, whose instances read one bucket of both? */
 extern bool SameBuckets(const Rel *a, const Rel *b);
 
 /* Are any two rows that meet the Equalities in the same instance? */
@@ -57,8 +56,7 @@ extern Rel *ShuffleRows(Rel *rel, List *exprs, const Rel *to);
 /* The Vars of those columns that ShuffleRows() can hash by. */
 extern List *HashableColumns(const Rel *rel, const Bitmapset *columns);
 
-/* Brings rows that agree in the columns together, on nodes if it is worth it.
- */
+/* Brings rows with equal columns together, on nodes if that is worth it. */
 extern Rel *CollectRows(Rel *rel, const Bitmapset *columns);
 
 /* Either may be NULL. */
