@@ -257,8 +257,8 @@ fails_with(
 SKIP:
 {
 	skip 'no ICU', 1
-	  unless sql(q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'})
-	  > 0;
+	  unless sql(
+		q{SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'}) > 0;
 	$_->safe_psql('postgres',
 		q{CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false)}
 	) for $node, $coordinator;

@@ -166,8 +166,8 @@ fails_with(
 SKIP:
 {
 	skip 'no ICU', 1
-	  unless sql(q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'})
-	  > 0;
+	  unless sql(
+		q{SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'}) > 0;
 	sql(q{CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
 		CREATE TABLE words (word text) PARTITION BY HASH (word COLLATE blind);
 		CREATE FOREIGN TABLE words_1 PARTITION OF words FOR VALUES WITH (MODULUS 2, REMAINDER 1) SERVER n1;
