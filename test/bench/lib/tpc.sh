@@ -91,12 +91,16 @@ tpc_load() {
 # usage: cpu_ms PORT
 # The processor time that a server and all its processes have used so far.
 cpu_ms() {
-	local pid
+	local pid children listed=none each stats
 	pid=$(head -n 1 "$stage/data$1/postmaster.pid")
-	for pid in $pid $(<"/proc/$pid/task/$pid/children"); do
-		cat "/proc/$pid/stat" 2>/dev/null || true
-	done | awk -v tick="$(getconf CLK_TCK)" '
-		{ sub(/.*\) /, ""); ticks += $12 + $13 + $14 + $15 } END { print ticks * 1000 / tick }'
+
+	# A child's time passes to its parent when it ends, so none may end meanwhile.
+	while children=$(<"/proc/$pid/task/$pid/children") && [ "$children" != "$listed" ]; do
+		listed=$children
+		stats=$(for each in $pid $children; do cat "/proc/$each/stat" 2>/dev/null || true; done)
+	done
+	awk -v tick="$(getconf CLK_TCK)" '
+		{ sub(/.*\) /, ""); ticks += $12 + $13 + $14 + $15 } END { print ticks * 1000 / tick }' <<<"$stats"
 }
 
 # usage: [RUNS=3] tpc_query NAME SETTINGS
