@@ -8,7 +8,8 @@ gigabytes=4
 
 # Long waits are cut short.  They run beside the rest, in a database of their own.
 sql 'CREATE DATABASE waits'
-PGDATABASE=waits sql "CREATE EXTENSION scheduler; SELECT add_node('busy'); SELECT submit_items('{a}'); SELECT add_node('idle', role => 'coordinator')" >/dev/null
+PGDATABASE=waits sql "CREATE EXTENSION scheduler; SELECT add_node('busy'), add_node('idle');
+	SELECT submit_items('{a}', options => '{\"exclude\": [\"idle\"]}')" >/dev/null
 waiters=()
 for call in "take('idle', 1, '70 s')" "wait_query((SELECT query_id FROM queries), '70 s')"; do
 	PGDATABASE=waits sql "SELECT count(*) FROM $call \\; SELECT round(extract(epoch FROM clock_timestamp() - now()))" |
