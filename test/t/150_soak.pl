@@ -216,13 +216,16 @@ unlike(
 	qr/terminated by signal|TRAP:|PANIC:/,
 	$_->name . ' did not crash') for $coordinator, @nodes;
 
+# The sessions' caches take some minutes to fill.
+my $slack = $seconds < 600 ? 40 : 16;
+
 for my $name (sort keys %{ $samples[0] })
 {
 	my @values = map { $_->{$name} } @samples;
 	my ($early, $late) = (max(splice @values, 0, @values / 2), max(@values));
 
 	diag "$name: at most $early in the first half, $late in the second";
-	cmp_ok($late, '<=', 1.25 * $early + 16, "$name: flat");
+	cmp_ok($late, '<=', 1.25 * $early + $slack, "$name: flat");
 }
 
 done_testing();
