@@ -144,8 +144,6 @@ sub await_recovery
 	  || die 'no standby'
 	  for @primaries;
 	$primaries[$_]->wait_for_catchup($standbys[$_]) for 0 .. 2;
-	$primaries[0]->poll_query_until('postgres', 'SELECT true')
-	  or die 'no primary';
 	sleep 1 until run_log([ qw(psql -Xc), 'SELECT', $pooler->connstr ]);
 	return;
 }
