@@ -18,8 +18,12 @@
 #define MAX_LEASE_ADDRESSES 100000
 #define MAX_LEASE_OUTPUT_BYTES (64 * 1024 * 1024)
 
-/* Past this, all that is kept is dropped. */
-#define MAX_KEPT_BYTES ((Size) 256 * 1024 * 1024)
+/*
+ * Kept lists only save time, so they give way to live queries.  Some always
+ * stay, or one role at its limit would slow down the leases of all.
+ */
+#define MIN_KEPT_BYTES (INT64CONST(32) * 1024 * 1024)
+#define MAX_KEPT_BYTES (INT64CONST(256) * 1024 * 1024)
 
 /* One instance's list, while it is written. */
 typedef struct AddressList
@@ -198,11 +202,28 @@ StartKeeping(void)
 	if (kept_context == NULL)
 		kept_context = AllocSetContextCreate(
 			TopMemoryContext, "scheduler addresses", ALLOCSET_DEFAULT_SIZES);
-	kept_lists = NULL;
-	MemoryContextReset(kept_context);
 	control.hcxt = kept_context;
 	kept_lists = hash_create("scheduler addresses", 64, &control,
 							 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
+/* Drops all lists, unless they and "more" bytes fit. */
+static void
+MakeRoom(int64 room, int64 more)
+{
+	if (kept_lists &&
+		(int64) MemoryContextMemAllocated(kept_context, true) + more >
+			Max(Min(room, MAX_KEPT_BYTES), MIN_KEPT_BYTES))
+	{
+		kept_lists = NULL;
+		MemoryContextReset(kept_context);
+	}
+}
+
+void
+LimitAddresses(int64 room)
+{
+	MakeRoom(room, 0);
 }
 
 static void
@@ -218,10 +239,11 @@ Forget(const PlanFragment *fragment)
 }
 
 static void
-Keep(Kept kept)
+Keep(Kept kept, int64 room)
 {
-	if (kept_lists == NULL ||
-		MemoryContextMemAllocated(kept_context, true) > MAX_KEPT_BYTES)
+	MakeRoom(room, (int64) VARSIZE(kept.addresses.inputs) +
+					   VARSIZE(kept.addresses.outputs));
+	if (kept_lists == NULL)
 		StartKeeping();
 	Forget(kept.fragment);
 	kept.addresses.inputs = KeepList(kept.addresses.inputs);
@@ -230,7 +252,7 @@ Keep(Kept kept)
 }
 
 Addresses
-GetAddresses(const RunQuery *query, int fragment, int instance)
+GetAddresses(const RunQuery *query, int fragment, int instance, int64 room)
 {
 	static uint64		last_serial;
 	AddressList			list = {query, GetQueryStatus(query), instance};
@@ -251,7 +273,7 @@ GetAddresses(const RunQuery *query, int fragment, int instance)
 		MakeList(list, plan->outputs, plan->noutputs, AddDestinations),
 		++last_serial};
 	if (!IsStreaming(&list.status) || !HasMulticast(plan))
-		Keep((Kept){plan, version, addresses});
+		Keep((Kept){plan, version, addresses}, room);
 	return addresses;
 }
 

@@ -142,8 +142,8 @@ SendLeaseColumns(StringInfo reply, const Lease *lease, uint64 *kept_inputs)
 	SplitFacts			split = FactsOfSplit(&attempt.split);
 	InstanceStatus		instance =
 		GetInstanceStatus(query->run, attempt.fragment, attempt.instance);
-	Addresses addresses =
-		GetAddresses(query->run, attempt.fragment, attempt.instance);
+	Addresses addresses = GetAddresses(
+		query->run, attempt.fragment, attempt.instance, RoomLeft(query->quota));
 
 	SendInteger(reply, INT8OID, lease->id);
 	SendUuid(reply, &query->id);

@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "service/limits.h"
+#include "service/worker/addresses.h"
 #include "service/worker/quota.h"
 
 /* docs/limits.md lists these. */
@@ -103,6 +104,12 @@ Recount(Quota *quota)
 }
 
 int64
+RoomLeft(const Quota *quota)
+{
+	return MAX_LIVE_BYTES - quota->live.bytes;
+}
+
+int64
 CheckRoom(Quota *quota, int64 splits, int64 bytes)
 {
 	QueryList *live = &quota->live;
@@ -113,7 +120,8 @@ CheckRoom(Quota *quota, int64 splits, int64 bytes)
 		Recount(quota);
 	CheckLiveSplits(live->splits + splits);
 	CheckLiveBytes(live->bytes + bytes);
-	return MAX_LIVE_BYTES - live->bytes - bytes;
+	LimitAddresses(RoomLeft(quota) - bytes);
+	return RoomLeft(quota) - bytes;
 }
 
 /* The latest query stays, however large, for its submitter to look at. */

@@ -26,6 +26,9 @@ typedef struct Quota
 
 extern Quota *GetQuota(Database *database, Oid role);
 
+/* The bytes that its live queries may still take, at least. */
+extern int64 RoomLeft(const Quota *quota);
+
 /* Raises an error if so much more would pass a limit.  Returns bytes left. */
 extern int64 CheckRoom(Quota *quota, int64 splits, int64 bytes);
 

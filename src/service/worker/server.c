@@ -9,6 +9,10 @@
  */
 #include "postgres.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 #include "postmaster/bgworker.h"
@@ -30,6 +34,10 @@
 
 /* A round of serving that takes longer has stalled the workers for the rest. */
 #define USUAL_ROUND_USECS 50000
+
+/* Memory past these is given back, not saved for the next reply or round. */
+#define USUAL_REPLY_BYTES (8 * 1024 * 1024)
+#define USUAL_ROUND_BYTES (32 * 1024 * 1024)
 
 /* The service's end of a backend's channel. */
 typedef struct Peer
@@ -116,6 +124,12 @@ ContinueReply(Peer *peer)
 
 	peer->replying = result == SHM_MQ_WOULD_BLOCK;
 	peer->gone = result == SHM_MQ_DETACHED;
+	if (!peer->replying && peer->reply.maxlen > USUAL_REPLY_BYTES)
+	{
+		peer->reply.data = repalloc(peer->reply.data, USUAL_REPLY_BYTES);
+		peer->reply.maxlen = USUAL_REPLY_BYTES;
+		resetStringInfo(&peer->reply);
+	}
 }
 
 static void
@@ -255,6 +269,21 @@ ServeAll(void)
 	return Min(deadline, NextDatabaseDeadline());
 }
 
+/* Left alone, glibc returns no memory that lies below some still in use. */
+static void
+FreeScratch(MemoryContext scratch)
+{
+	Size used = MemoryContextMemAllocated(scratch, true);
+
+	MemoryContextReset(scratch);
+	if (used > USUAL_ROUND_BYTES)
+	{
+#ifdef __GLIBC__
+		malloc_trim(0);
+#endif
+	}
+}
+
 static void
 SleepUntil(TimestampTz deadline)
 {
@@ -305,7 +334,7 @@ RunService(const Options *settings)
 			ProcessConfigFile(PGC_SIGHUP);
 		}
 		deadline = ServeAll();
-		MemoryContextReset(scratch);
+		FreeScratch(scratch);
 		SleepUntil(deadline);
 	}
 }
