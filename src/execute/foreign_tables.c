@@ -17,17 +17,16 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_inherits.h"
-#include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "execute/foreign_tables.h"
+#include "remote/names.h"
 
 /* What a foreign table writes to. */
 typedef struct Target
@@ -140,24 +139,13 @@ static Target
 TargetOfRow(Relation catalog, HeapTuple tuple)
 {
 	Form_pg_foreign_table row = (Form_pg_foreign_table) GETSTRUCT(tuple);
-	const char *schema = get_namespace_name(get_rel_namespace(row->ftrelid));
-	const char *table = get_rel_name(row->ftrelid);
-	bool		isnull;
-	Datum		options = heap_getattr(tuple, Anum_pg_foreign_table_ftoptions,
-									   RelationGetDescr(catalog), &isnull);
-	ListCell   *cell;
+	bool				  isnull;
+	Datum options = heap_getattr(tuple, Anum_pg_foreign_table_ftoptions,
+								 RelationGetDescr(catalog), &isnull);
 
-	foreach(cell, isnull ? NIL : untransformRelOptions(options))
-	{
-		DefElem *option = lfirst(cell);
-
-		if (strcmp(option->defname, "schema_name") == 0)
-			schema = defGetString(option);
-		else if (strcmp(option->defname, "table_name") == 0)
-			table = defGetString(option);
-	}
-	return (Target){quote_qualified_identifier(schema, table ? table : ""),
-					GetForeignServer(row->ftserver)->servername};
+	return (Target){
+		RemotePath(row->ftrelid, isnull ? NIL : untransformRelOptions(options)),
+		GetForeignServer(row->ftserver)->servername};
 }
 
 /*

@@ -10,7 +10,6 @@
 #include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
-#include "commands/defrem.h"
 #include "commands/extension.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
@@ -29,6 +28,7 @@
 #include "catalog/tables.h"
 #include "planner/algebra/equality.h"
 #include "planner/tables.h"
+#include "remote/names.h"
 
 /* A foreign partition, and what the topmost hashed level above says of it. */
 typedef struct Leaf
@@ -98,17 +98,6 @@ CatalogSentinel(void)
 	return sentinel;
 }
 
-static char *
-OptionValue(List *options, const char *name, char *otherwise)
-{
-	foreach_node(DefElem, option, options)
-	{
-		if (strcmp(option->defname, name) == 0)
-			return defGetString(option);
-	}
-	return otherwise;
-}
-
 /* The key's columns in the top table, unless it hashes in a way of its own. */
 static List *
 UsableKey(Relation level, Oid top)
@@ -152,10 +141,7 @@ DescribeLeaf(Leaf place)
 
 	*leaf = place;
 	leaf->server = GetForeignServer(foreign->serverid)->servername;
-	leaf->path = quote_qualified_identifier(
-		OptionValue(foreign->options, "schema_name",
-					get_namespace_name(get_rel_namespace(place.relid))),
-		OptionValue(foreign->options, "table_name", get_rel_name(place.relid)));
+	leaf->path = RemotePath(place.relid, foreign->options);
 	return leaf;
 }
 
@@ -282,9 +268,7 @@ NodeColumnName(List *leaves, char *name)
 
 	foreach_oid(leaf, leaves)
 	{
-		char *own =
-			OptionValue(GetForeignColumnOptions(leaf, get_attnum(leaf, name)),
-						"column_name", name);
+		char *own = RemoteColumnName(leaf, name);
 
 		if (agreed != NULL && strcmp(agreed, own) != 0)
 			return NULL;

@@ -9,7 +9,6 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "commands/defrem.h"
 #include "executor/executor.h"
 #include "executor/tstoreReceiver.h"
 #include "foreign/fdwapi.h"
@@ -26,6 +25,7 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
+#include "remote/names.h"
 #include "shards/claims.h"
 #include "shards/insert_query.h"
 #include "shards/load.h"
@@ -112,30 +112,6 @@ CheckPartition(Relation table, Relation partition)
 	CheckUnwatched(partition);
 }
 
-static const char *
-OptionOr(List *options, const char *name, const char *otherwise)
-{
-	ListCell *cell;
-
-	foreach(cell, options)
-	{
-		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
-			return defGetString(lfirst(cell));
-	}
-	return otherwise;
-}
-
-static char *
-PathOfShard(Relation partition)
-{
-	List *names = GetForeignTable(RelationGetRelid(partition))->options;
-
-	return quote_qualified_identifier(
-		OptionOr(names, "schema_name",
-				 get_namespace_name(RelationGetNamespace(partition))),
-		OptionOr(names, "table_name", RelationGetRelationName(partition)));
-}
-
 /* The COPY command for a partition's shard, under the names on its node */
 static char *
 CopyCommand(const Loader *loader, Relation partition, const char *options)
@@ -145,17 +121,16 @@ CopyCommand(const Loader *loader, Relation partition, const char *options)
 	ListCell	  *cell;
 
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "COPY %s (", PathOfShard(partition));
+	appendStringInfo(&sql, "COPY %s (",
+					 RemotePath(id, GetForeignTable(id)->options));
 	foreach(cell, loader->columns)
 	{
-		const char *name = NameStr(
+		char *name = NameStr(
 			TupleDescAttr(RelationGetDescr(loader->table), lfirst_int(cell))
 				->attname);
 
-		name = OptionOr(GetForeignColumnOptions(id, get_attnum(id, name)),
-						"column_name", name);
 		appendStringInfo(&sql, "%s%s", foreach_current_index(cell) ? ", " : "",
-						 quote_identifier(name));
+						 quote_identifier(RemoteColumnName(id, name)));
 	}
 	appendStringInfo(&sql, ") FROM STDIN %s", options);
 	return sql.data;
@@ -174,7 +149,8 @@ OpenOutbox(Loader *loader, CommitTime when, const char *copy_options,
 		Relation partition = table_open(id, AccessShareLock);
 
 		CheckPartition(loader->table, partition);
-		loader->paths = lappend(loader->paths, PathOfShard(partition));
+		loader->paths = lappend(loader->paths,
+								RemotePath(id, GetForeignTable(id)->options));
 		servers = lappend(
 			servers,
 			GetForeignServer(GetForeignTable(id)->serverid)->servername);
