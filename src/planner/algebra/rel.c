@@ -169,6 +169,14 @@ ColumnsRead(const Rel *rel)
 	return read;
 }
 
+Oid
+SubqueryType(const Rel *subquery)
+{
+	int column = bms_singleton_member(ColumnsDefined(subquery->targets));
+
+	return exprType(ColumnVar(subquery->algebra, column));
+}
+
 Bitmapset *
 CommonPartitionColumns(const Rel *window)
 {

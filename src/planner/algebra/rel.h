@@ -170,6 +170,9 @@ extern int Compute(Rel **rel, Node *expr);
 extern List		 *ExpressionsOf(const Rel *rel);
 extern Bitmapset *ColumnsRead(const Rel *rel);
 
+/* The type of the column that a REL_SUBQUERY adds. */
+extern Oid SubqueryType(const Rel *subquery);
+
 /* The columns by which every window of the operator is partitioned. */
 extern Bitmapset *CommonPartitionColumns(const Rel *window);
 

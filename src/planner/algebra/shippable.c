@@ -523,10 +523,7 @@ CanShipOperator(const Rel *rel)
 	if (rel->kind == REL_SETOP)
 		return CanShipSetOperation(rel);
 	if (rel->kind == REL_SUBQUERY &&
-		!IsPortableType(
-			algebra,
-			exprType(ColumnVar(
-				algebra, bms_singleton_member(ColumnsDefined(rel->targets))))))
+		!IsPortableType(algebra, SubqueryType(rel)))
 		return false;
 	foreach_node(WindowClause, window, rel->windows)
 	{

@@ -34,10 +34,7 @@ CanRunOnNodes(const Rel *rel, bool shows_order)
 static bool
 ReturnsArray(const Rel *rel)
 {
-	return rel->kind == REL_SUBQUERY &&
-		   type_is_array(exprType(
-			   ColumnVar(rel->algebra,
-						 bms_singleton_member(ColumnsDefined(rel->targets)))));
+	return rel->kind == REL_SUBQUERY && type_is_array(SubqueryType(rel));
 }
 
 /* Local tables have their indexes on the coordinator, and none elsewhere. */
