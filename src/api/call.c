@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
 
 #include "api/call.h"
@@ -19,12 +18,31 @@ typedef struct KeptPlan
 	pg_uuid_t  query_id; /* the default one */
 } KeptPlan;
 
+/* A version 4 UUID.  The strong generator is slow, so it is asked for many. */
+static pg_uuid_t
+RandomUuid(void)
+{
+	static pg_uuid_t stock[64];
+	static int		 left = 0;
+	pg_uuid_t		 id;
+
+	if (left == 0)
+	{
+		if (!pg_strong_random(stock, sizeof(stock)))
+			elog(ERROR, "could not generate a random query id");
+		left = lengthof(stock);
+	}
+	id = stock[--left];
+	id.data[6] = (id.data[6] & 0x0f) | 0x40;
+	id.data[8] = (id.data[8] & 0x3f) | 0x80;
+	return id;
+}
+
 void
 DrawQueryId(Options *options)
 {
 	if (!options->has_query_id)
-		options->query_id =
-			*DatumGetUUIDP(DirectFunctionCall1(gen_random_uuid, (Datum) 0));
+		options->query_id = RandomUuid();
 	options->has_query_id = true;
 }
 
