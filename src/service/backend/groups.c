@@ -13,7 +13,10 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
+#include "catalog/stamps.h"
 #include "catalog/tables.h"
 #include "service/backend/groups.h"
 
@@ -29,7 +32,7 @@ enum
 typedef struct GroupRow
 {
 	GroupLimits limits;
-	const char *role;	/* or NULL */
+	char	   *role;	/* or NULL */
 	bool		listed; /* the table has it */
 } GroupRow;
 
@@ -98,6 +101,28 @@ FindGroupRow(const char *name)
 	return group;
 }
 
+/* The last row read is good until some transaction ends or this one writes. */
+static GroupRow
+RecallGroupRow(const char *name)
+{
+	static GroupRow last;
+	static uint64	last_era;
+
+	uint64	 era = SnapshotEra(GetLatestSnapshot());
+	GroupRow group;
+
+	if (era == last_era && strcmp(last.limits.name, name) == 0)
+		return last;
+	group = FindGroupRow(name);
+	if (group.role != NULL)
+		group.role = MemoryContextStrdup(TopMemoryContext, group.role);
+	if (last.role != NULL)
+		pfree(last.role);
+	last = group;
+	last_era = era;
+	return last;
+}
+
 GroupLimits
 ReadGroupLimits(const char *name)
 {
@@ -117,7 +142,7 @@ EnterGroup(const char *name)
 				errmsg("the name of a resource group can have at most %d bytes",
 					   NAMEDATALEN - 1));
 
-	group = FindGroupRow(name);
+	group = RecallGroupRow(name);
 	if (group.role &&
 		!is_member_of_role(GetUserId(), get_role_oid(group.role, true)))
 		ereport(
