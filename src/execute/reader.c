@@ -6,7 +6,6 @@
 
 #include "port/pg_bswap.h"
 #include "utils/array.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -109,14 +108,16 @@ NextPiece(Reader *reader)
 }
 
 /* NULLs too go through the functions, for the sake of domains. */
-static Datum
+static inline Datum
 Decode(Decoder *decoder, char *data, int size)
 {
-	StringInfoData bytes = {.data = data, .len = size};
-
 	if (decoder->binary)
+	{
+		StringInfoData bytes = {.data = data, .len = size};
+
 		return ReceiveFunctionCall(&decoder->function, data ? &bytes : NULL,
 								   decoder->parameter, decoder->typmod);
+	}
 	return InputFunctionCall(&decoder->function, data, decoder->parameter,
 							 decoder->typmod);
 }
@@ -179,6 +180,25 @@ DecodeRow(Reader *reader, TupleTableSlot *slot)
 	MemoryContextSwitchTo(outer);
 }
 
+/*
+ * Or an array's NULL would be read as a string.  The caller's own expressions
+ * run between rows, and the settings machinery is too slow to use for each.
+ */
+static void
+DecodeRowWithArrayNulls(Reader *reader, TupleTableSlot *slot)
+{
+	Array_nulls = true;
+	PG_TRY();
+	{
+		DecodeRow(reader, slot);
+	}
+	PG_FINALLY();
+	{
+		Array_nulls = false;
+	}
+	PG_END_TRY();
+}
+
 bool
 ReadRow(Reader *reader, TupleTableSlot *slot)
 {
@@ -190,15 +210,7 @@ ReadRow(Reader *reader, TupleTableSlot *slot)
 	if (Array_nulls)
 		DecodeRow(reader, slot);
 	else
-	{
-		/* An array's NULL would be read as a string. */
-		int level = NewGUCNestLevel();
-
-		set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
-		DecodeRow(reader, slot);
-		AtEOXact_GUC(true, level);
-	}
+		DecodeRowWithArrayNulls(reader, slot);
 	ExecStoreVirtualTuple(slot);
 	return true;
 }

@@ -159,24 +159,53 @@ AddPiece(Output *output, int partition, int nrows, const Values *columns)
 	MemoryContextSwitchTo(outer);
 }
 
+static pg_noinline void
+BeginPending(Output *output)
+{
+	MemoryContext outer = MemoryContextSwitchTo(output->spool->context);
+
+	output->pending = palloc(sizeof(StringInfoData) * output->ncolumns);
+	for (int i = 0; i < output->ncolumns; i++)
+		initStringInfo(&output->pending[i]);
+	MemoryContextSwitchTo(outer);
+}
+
+/* This runs for every value, so it appends to the buffer by itself. */
 void
 AddValue(Output *output, int column, const char *data, int size)
 {
-	uint32 length = pg_hton32(size);
+	uint32	   length = pg_hton32(size);
+	int		   needed = (int) sizeof(length) + Max(size, 0);
+	StringInfo values;
+	char	  *end;
 
 	if (output->pending == NULL)
-	{
-		MemoryContext outer = MemoryContextSwitchTo(output->spool->context);
-
-		output->pending = palloc(sizeof(StringInfoData) * output->ncolumns);
-		for (int i = 0; i < output->ncolumns; i++)
-			initStringInfo(&output->pending[i]);
-		MemoryContextSwitchTo(outer);
-	}
-	appendBinaryStringInfoNT(&output->pending[column], (char *) &length, 4);
-	if (size > 0)
-		appendBinaryStringInfoNT(&output->pending[column], data, size);
+		BeginPending(output);
+	values = &output->pending[column];
+	if (needed >= values->maxlen - values->len)
+		enlargeStringInfo(values, needed);
+	end = Append(values->data + values->len, &length, sizeof(length));
+	values->len += needed;
 	output->pending_bytes += Max(size, 0);
+	if (size > 0)
+		memcpy(end, data, size);
+}
+
+/* Makes a piece of the pending rows, and keeps their buffers for the next. */
+static void
+StorePending(Output *output, int partition)
+{
+	Values *columns = palloc(sizeof(Values) * output->ncolumns);
+
+	for (int i = 0; i < output->ncolumns; i++)
+		columns[i] = (Values){output->pending[i].data, output->pending[i].len};
+	AddPiece(output, partition, output->pending_rows, columns);
+	pfree(columns);
+
+	for (int i = 0; i < output->ncolumns; i++)
+		resetStringInfo(&output->pending[i]);
+	output->pending_rows = 0;
+	output->pending_bytes = 0;
 }
 
 /* Each column has been given so many more values. */
@@ -186,30 +215,21 @@ EndRows(Output *output, int partition, int nrows)
 	output->pending_rows += nrows;
 	output->pending_bytes += (int64) nrows * 4 * Max(output->ncolumns, 1);
 	if (output->pending_bytes >= PIECE_SIZE)
-		FlushRows(output, partition);
+		StorePending(output, partition);
 }
 
 /* Must come before any row of another partition, and after the last row. */
 void
 FlushRows(Output *output, int partition)
 {
-	Values *columns;
-
-	if (output->pending_rows == 0)
+	if (output->pending_rows > 0)
+		StorePending(output, partition);
+	if (output->pending == NULL)
 		return;
-	columns = palloc(sizeof(Values) * output->ncolumns);
 	for (int i = 0; i < output->ncolumns; i++)
-		columns[i] = (Values){output->pending[i].data, output->pending[i].len};
-	AddPiece(output, partition, output->pending_rows, columns);
-
-	for (int i = 0; i < output->ncolumns; i++)
-		pfree(columns[i].data);
-	if (output->pending != NULL)
-		pfree(output->pending);
-	pfree(columns);
+		pfree(output->pending[i].data);
+	pfree(output->pending);
 	output->pending = NULL;
-	output->pending_rows = 0;
-	output->pending_bytes = 0;
 }
 
 List *
