@@ -23,6 +23,7 @@ typedef struct Connection
 	bool	   worth_keeping;
 	uint64	   preamble;	   /* the hash of its last transaction's, or 0 */
 	bool	   keeps_settings; /* has its session been given any? */
+	bool	   prepared;	   /* has it prepared the routines? */
 	dlist_node link;		   /* in the list of kept connections, while idle */
 } Connection;
 

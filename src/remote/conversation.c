@@ -44,6 +44,26 @@ typedef enum Answer
 	ANSWER_SYNC
 } Answer;
 
+/* The commands around a request's own, which a session may have prepared. */
+typedef enum Routine
+{
+	ROUTINE_BEGIN,
+	ROUTINE_WRITES,
+	ROUTINE_ROLLBACK
+} Routine;
+
+static const struct
+{
+	const char *name;
+	const char *sql;
+} routines[] = {
+	/* A standby refuses a transaction that is serializable by default. */
+	[ROUTINE_BEGIN] = {"scheduler_begin",
+					   "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"},
+	[ROUTINE_WRITES] = {"scheduler_writes",
+						"SELECT pg_catalog.pg_current_xact_id_if_assigned()"},
+	[ROUTINE_ROLLBACK] = {"scheduler_rollback", "ROLLBACK"}};
+
 static const char *const server_sql =
 	"SELECT pg_catalog.pg_backend_pid(),"
 	" pg_catalog.current_setting('max_connections'),"
@@ -231,6 +251,28 @@ Send(Conversation *conversation, Answer answer, const char *sql)
 }
 
 static void
+PrepareRoutines(Conversation *conversation)
+{
+	for (int i = 0; i < lengthof(routines); i++)
+		Expect(conversation, ANSWER_SETUP,
+			   PQsendPrepare(conversation->connection->conn, routines[i].name,
+							 routines[i].sql, 0, NULL));
+	conversation->connection->prepared = true;
+}
+
+static void
+SendRoutine(Conversation *conversation, Answer answer, Routine routine)
+{
+	if (conversation->connection->prepared)
+		Expect(conversation, answer,
+			   PQsendQueryPrepared(conversation->connection->conn,
+								   routines[routine].name, 0, NULL, NULL, NULL,
+								   0));
+	else
+		Send(conversation, answer, routines[routine].sql);
+}
+
+static void
 SendSync(Conversation *conversation)
 {
 	Expect(conversation, ANSWER_SYNC,
@@ -301,9 +343,11 @@ Flush(Conversation *conversation)
 		else
 		{
 			if (conversation->request && conversation->request->may_write)
-				Send(conversation, ANSWER_WRITES,
-					 "SELECT pg_catalog.pg_current_xact_id_if_assigned()");
-			Send(conversation, ANSWER_OTHER, UndoSql(conversation));
+				SendRoutine(conversation, ANSWER_WRITES, ROUTINE_WRITES);
+			if (conversation->holds_snapshot)
+				Send(conversation, ANSWER_OTHER, UndoSql(conversation));
+			else
+				SendRoutine(conversation, ANSWER_OTHER, ROUTINE_ROLLBACK);
 			SendSync(conversation);
 		}
 	}
@@ -319,7 +363,8 @@ Flush(Conversation *conversation)
 
 /*
  * The preamble costs more than a short query, so the session keeps one that
- * comes twice in a row.  Returns whether it now has this one.
+ * comes twice in a row, and then prepares the routines too.  Returns whether it
+ * now has this one.
  */
 static bool
 SettleSession(Conversation *conversation, const Preamble *preamble)
@@ -329,6 +374,8 @@ SettleSession(Conversation *conversation, const Preamble *preamble)
 
 	if (again != connection->keeps_settings)
 	{
+		if (!connection->prepared)
+			PrepareRoutines(conversation);
 		Send(conversation, ANSWER_SETUP,
 			 again ? SessionSettingsSql(preamble->settings) : "RESET ALL");
 		Send(conversation, ANSWER_SETUP, "COMMIT AND CHAIN");
@@ -338,7 +385,6 @@ SettleSession(Conversation *conversation, const Preamble *preamble)
 	return again;
 }
 
-/* A standby refuses a transaction that is serializable by default. */
 static void
 SendBegin(Conversation *conversation, Preamble *preamble, const char *snapshot)
 {
@@ -353,8 +399,7 @@ SendBegin(Conversation *conversation, Preamble *preamble, const char *snapshot)
 	conversation->phase = PHASE_BEGINNING;
 	conversation->pool_fits = 0;
 	RestartClock(conversation);
-	Send(conversation, ANSWER_BEGIN,
-		 "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY");
+	SendRoutine(conversation, ANSWER_BEGIN, ROUTINE_BEGIN);
 	is_set = SettleSession(conversation, preamble);
 	if (snapshot != NULL)
 		Send(conversation, ANSWER_SETUP,
@@ -463,7 +508,8 @@ HandleError(Conversation *conversation, Answer answer)
 {
 	Failure *failure = FailureOfResult(conversation->result);
 
-	if (NodeIsLost(failure))
+	/* A kept session cannot begin if something has deallocated the routines. */
+	if (NodeIsLost(failure) || (answer == ANSWER_BEGIN && conversation->reused))
 		Lose(conversation, failure);
 	else if (answer <= ANSWER_SETUP)
 	{
