@@ -393,6 +393,13 @@ Step(Execution *execution)
 	MemoryContextSwitchTo(execution->program->context);
 	servers->slots_changed = false;
 	TakeAnswer(execution);
+
+	/* run() wants every row, so the nodes may work while it decodes some. */
+	if (execution->program->is_run && !execution->finished)
+	{
+		(void) StartRemoteTasks(execution);
+		SendRequests(servers->fanout);
+	}
 }
 
 static void

@@ -192,8 +192,7 @@ CloseConnection(Connection *connection)
 	pfree(connection);
 }
 
-/* Wait for something to read, deaf to interrupts.  False at the deadline. */
-static bool
+bool
 AwaitInput(const Connection *connection, TimestampTz deadline)
 {
 	struct pollfd socket = {.fd = PQsocket(connection->conn), .events = POLLIN};

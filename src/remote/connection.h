@@ -38,6 +38,9 @@ extern Connection *OpenConnection(const Login *login, Permit *permit);
 extern void KeepConnection(Connection *connection);
 extern void CloseConnection(Connection *connection);
 
+/* Waits for something to read, deaf to interrupts.  False at the deadline. */
+extern bool AwaitInput(const Connection *connection, TimestampTz deadline);
+
 extern void StartRollback(Connection *connection);
 extern bool AwaitRollback(Connection *connection, TimestampTz deadline);
 extern void HangUp(Connection *connection);

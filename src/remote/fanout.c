@@ -21,6 +21,9 @@
 
 #define MAX_EVENTS 64
 
+/* How long we may wait on a socket alone, and so leave the latch unheeded. */
+#define BRIEF_WAIT_MS 10
+
 struct Fanout
 {
 	MemoryContext context;
@@ -168,6 +171,36 @@ TendSites(Fanout *fanout)
 	}
 }
 
+/*
+ * A wait event set is a tenth of what a short statement costs us.  So until we
+ * need one, a lone connection gets a moment to answer without it.
+ */
+static bool
+TakeQuickAnswer(Fanout *fanout, TimestampTz deadline)
+{
+	const Site	 *site;
+	Conversation *conversation;
+	TimestampTz	  soon;
+	bool		  answered;
+
+	if (fanout->wait_set != NULL || list_length(fanout->sites) != 1)
+		return false;
+	site = linitial(fanout->sites);
+	if (list_length(site->conversations) != 1)
+		return false;
+	conversation = linitial(site->conversations);
+	if (!AwaitsNode(conversation) || conversation->events != WL_SOCKET_READABLE)
+		return false;
+
+	soon = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), BRIEF_WAIT_MS);
+	pgstat_report_wait_start(PG_WAIT_EXTENSION);
+	answered = AwaitInput(conversation->connection, Min(deadline, soon));
+	pgstat_report_wait_end();
+	if (answered)
+		AdvanceConversation(conversation);
+	return answered;
+}
+
 /* Sleep until something happens, and deal with it. */
 static void
 WaitOnce(Fanout *fanout, TimestampTz deadline)
@@ -181,6 +214,11 @@ WaitOnce(Fanout *fanout, TimestampTz deadline)
 	CHECK_FOR_INTERRUPTS();
 	foreach(cell, fanout->sites)
 		TrimSite(lfirst(cell));
+	if (TakeQuickAnswer(fanout, deadline))
+	{
+		TendSites(fanout);
+		return;
+	}
 	RefreshWaitSet(fanout);
 	count = WaitEventSetWait(fanout->wait_set, TimeToWait(fanout, deadline),
 							 events, MAX_EVENTS, PG_WAIT_EXTENSION);
@@ -230,6 +268,15 @@ CancelRequest(Fanout *fanout, Request *request)
 	CancelAtSite(FindSite(fanout, request->login), request);
 	fanout->statement.ended = list_delete_ptr(fanout->statement.ended, request);
 	fanout->nrequests--;
+}
+
+void
+SendRequests(Fanout *fanout)
+{
+	MemoryContext caller = MemoryContextSwitchTo(fanout->context);
+
+	TendSites(fanout);
+	MemoryContextSwitchTo(caller);
 }
 
 List *

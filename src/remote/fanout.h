@@ -48,8 +48,10 @@ extern void CancelRequest(Fanout *fanout, Request *request);
 
 /*
  * Waits for some requests to end, and returns them.  Returns NIL if none is in
- * flight, or at "deadline", which may be DT_NOEND.  Callbacks run only in here.
+ * flight, or at "deadline", which may be DT_NOEND.  Callbacks run only in here,
+ * and in SendRequests(), which sends what it can without waiting.
  */
 extern List *AwaitRequests(Fanout *fanout, TimestampTz deadline);
+extern void	 SendRequests(Fanout *fanout);
 
 #endif
