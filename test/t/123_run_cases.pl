@@ -104,6 +104,65 @@ is( sql(    q{SET TimeZone = 'Asia/Tokyo'; SET bytea_output = escape;}
 	"Asia/Tokyo escape t\n" x 3 . "2\n" x 3 . "UTC hex t\n" x 2 . 'UTC hex t',
 	"no statement sees an earlier one's settings");
 
+# It also prepares the commands that surround a query.
+$n1->safe_psql(
+	'postgres', q{CREATE FUNCTION forget() RETURNS int LANGUAGE plpgsql
+	AS 'BEGIN DEALLOCATE ALL; RETURN 0; END'});
+
+sub run_value
+{
+	return
+	  "SELECT * FROM run('SELECT $_[0] FROM {u}', '{\"buckets\": [0]}') r(a text);";
+}
+is(sql(run_value('(SELECT count(*) > 0 FROM pg_prepared_statements)') x 2),
+	"f\nt", 'a connection prepares them when it is used again');
+like(
+	output(run_value(1) x 2 . run_value('lo_create(0)')),
+	qr/\A1\n1\n.*ERROR: .* read-only transaction/,
+	'and still refuses writes');
+my ($rows, $messages);
+$coordinator->psql(
+	'postgres', run_value(1) x 2 . run_value('forget()') . run_value(2),
+	stdout => \$rows,
+	stderr => \$messages,
+	on_error_stop => 0);
+like($rows, qr/\n2\z/, 'one that has lost them is replaced');
+unlike($messages, qr/WARNING/, 'and its node is not blamed');
+
+is( sql(    'CREATE TEMP TABLE earlier AS SELECT query_id FROM queries;'
+		  . q{SELECT * FROM run('SELECT 1 FROM {t} WHERE false') r(a int);} x 70
+		  . q{SELECT count(DISTINCT query_id), bool_and(query_id::text ~ '^.{14}4.{4}[89ab]')
+			FROM queries WHERE query_id NOT IN (TABLE earlier)}),
+	'70|t',
+	'each call has a random UUID of its own');
+
+# A session remembers its resource group.
+my $session = $coordinator->background_psql('postgres', on_error_stop => 0);
+my $close = "INSERT INTO resource_groups VALUES (current_user, 1, 0, 0);";
+$session->query_safe(run_value(1));
+sql($close);
+$session->query(run_value(1));
+like(
+	$session->{stderr},
+	qr/too many queries are queued/,
+	"but sees another's change to it");
+$session->quit;
+sql('DELETE FROM resource_groups');
+like(
+	output('BEGIN;' . run_value(1) . $close . run_value(1)),
+	qr/\A1\n.*too many queries are queued/,
+	'and its own');
+
+like(
+	output(
+		q{SET array_nulls = off;
+		SELECT a[1] IS NULL, '{NULL}'::text::text[] FROM run('SELECT ARRAY[NULL] FROM {u} LIMIT 1', '{"buckets": [0]}') r(a text[]);
+		DO $$ BEGIN PERFORM FROM run('SELECT true FROM {u}') r(a int);
+			EXCEPTION WHEN invalid_text_representation THEN END $$;
+		SHOW array_nulls}),
+	qr/\At\|\{"NULL"\}\noff\n\z/,
+	"an array's NULL is read whatever array_nulls says, which stays as it is");
+
 my $count =
   q{SELECT sum(n) FROM run('SELECT count(*) FROM {orders}', '{%s}') r(n bigint);};
 my $all = sprintf $count, '';
