@@ -18,6 +18,7 @@ typedef struct RowWriter
 	MemoryContext  row_context; /* for the current row's values */
 	int			   ndeclared;
 	int			   ncolumns; /* put so far */
+	bool		   plain;	 /* StorePlainRow() has taken every row */
 	Oid			   declared_types[MAX_ROW_COLUMNS];
 	Datum		   values[MAX_ROW_COLUMNS];
 	bool		   nulls[MAX_ROW_COLUMNS];
