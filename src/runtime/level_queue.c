@@ -19,16 +19,87 @@ static const int64 LevelStart[LEVEL_COUNT] = {
 	0, NS_PER_SECOND, 10 * NS_PER_SECOND, 60 * NS_PER_SECOND,
 	300 * NS_PER_SECOND};
 
-/* Puts the lowest priority on top, then the earliest arrival. */
+/* The lowest priority goes first, then the earliest arrival. */
+static bool
+Precedes(const QueueEntry *x, const QueueEntry *y)
+{
+	if (x->rank.priority != y->rank.priority)
+		return x->rank.priority < y->rank.priority;
+	return x->arrival < y->arrival;
+}
+
 static int
 CompareEntries(const pairingheap_node *a, const pairingheap_node *b, void *arg)
 {
-	const QueueEntry *x = pairingheap_const_container(QueueEntry, link.heap, a);
-	const QueueEntry *y = pairingheap_const_container(QueueEntry, link.heap, b);
+	return Precedes(pairingheap_const_container(QueueEntry, link.heap, a),
+					pairingheap_const_container(QueueEntry, link.heap, b))
+			   ? 1
+			   : -1;
+}
 
-	if (x->rank.priority != y->rank.priority)
-		return x->rank.priority < y->rank.priority ? 1 : -1;
-	return x->arrival < y->arrival ? 1 : -1;
+static QueueEntry *
+LastInLine(Level *level)
+{
+	return dlist_tail_element(QueueEntry, link.line, &level->line);
+}
+
+static bool
+FitsInLine(Level *level, const QueueEntry *entry)
+{
+	return dlist_is_empty(&level->line) || Precedes(LastInLine(level), entry);
+}
+
+static void
+AddToHeap(Level *level, QueueEntry *entry)
+{
+	entry->in_line = false;
+	pairingheap_add(&level->heap, &entry->link.heap);
+}
+
+static void
+AddEntry(Level *level, QueueEntry *entry)
+{
+	/* One that is due much later must not keep the rest out of the line. */
+	if (!FitsInLine(level, entry))
+	{
+		QueueEntry *last = LastInLine(level);
+
+		dlist_delete(&last->link.line);
+		AddToHeap(level, last);
+	}
+	if (FitsInLine(level, entry))
+	{
+		entry->in_line = true;
+		dlist_push_tail(&level->line, &entry->link.line);
+	}
+	else
+		AddToHeap(level, entry);
+	if (level->first == NULL || Precedes(entry, level->first))
+		level->first = entry;
+}
+
+static void
+RemoveEntry(Level *level, QueueEntry *entry)
+{
+	QueueEntry *top;
+
+	if (entry->in_line)
+		dlist_delete(&entry->link.line);
+	else
+		pairingheap_remove(&level->heap, &entry->link.heap);
+	if (entry != level->first)
+		return;
+
+	level->first =
+		dlist_is_empty(&level->line)
+			? NULL
+			: dlist_head_element(QueueEntry, link.line, &level->line);
+	if (pairingheap_is_empty(&level->heap))
+		return;
+	top = pairingheap_container(QueueEntry, link.heap,
+								pairingheap_first(&level->heap));
+	if (level->first == NULL || Precedes(top, level->first))
+		level->first = top;
 }
 
 void
@@ -38,7 +109,7 @@ LevelQueueInit(LevelQueue *queue, double multiplier)
 	queue->multiplier = multiplier;
 	for (int level = 0; level < LEVEL_COUNT; level++)
 	{
-		queue->ready[level].ph_compare = CompareEntries;
+		queue->ready[level].heap.ph_compare = CompareEntries;
 		queue->floor[level] = -1;
 		queue->share[level] = level ? queue->share[level - 1] / multiplier : 1;
 		queue->factor[level] = pow(multiplier, level);
@@ -75,26 +146,26 @@ Enqueue(LevelQueue *queue, QueueEntry *entry)
 	int level = entry->rank.level;
 
 	/* A level earns no credit while it has nothing to run. */
-	if (pairingheap_is_empty(&queue->ready[level]))
+	if (queue->ready[level].first == NULL)
 		queue->time[level] =
 			(int64) (TopLevelTarget(queue) / queue->factor[level]);
-	pairingheap_add(&queue->ready[level], &entry->link.heap);
+	AddEntry(&queue->ready[level], entry);
 }
 
 /* Keeps a pooled account's place in the queue up with its rank. */
 static void
 RequeueProxy(LevelQueue *queue, Account *account)
 {
-	QueueEntry	*proxy = &account->proxy;
-	pairingheap *heap = &queue->ready[proxy->rank.level];
-	bool		 same_level = proxy->rank.level == account->rank.level;
+	QueueEntry *proxy = &account->proxy;
+	Level	   *level = &queue->ready[proxy->rank.level];
+	bool		same_level = proxy->rank.level == account->rank.level;
 
 	if (dlist_is_empty(&account->ready))
 		return;
-	pairingheap_remove(heap, &proxy->link.heap);
+	RemoveEntry(level, proxy);
 	proxy->rank = account->rank;
 	if (same_level)
-		pairingheap_add(heap, &proxy->link.heap);
+		AddEntry(level, proxy);
 	else
 		Enqueue(queue, proxy);
 }
@@ -157,7 +228,7 @@ LevelQueueRemove(LevelQueue *queue, QueueEntry *entry)
 			return;
 		entry = &account->proxy;
 	}
-	pairingheap_remove(&queue->ready[entry->rank.level], &entry->link.heap);
+	RemoveEntry(&queue->ready[entry->rank.level], entry);
 }
 
 /* Takes a pooled account's oldest entry. */
@@ -190,7 +261,7 @@ NeediestLevel(const LevelQueue *queue)
 	{
 		double next = target / queue->multiplier;
 
-		if (!pairingheap_is_empty(&queue->ready[level]))
+		if (queue->ready[level].first != NULL)
 		{
 			int64  time = queue->time[level];
 			double ratio = time == 0 ? 0 : target / (double) time;
@@ -216,7 +287,7 @@ NextLevel(const LevelQueue *queue)
 
 	for (int level = 0; level < LEVEL_COUNT; level++)
 	{
-		if (pairingheap_is_empty(&queue->ready[level]))
+		if (queue->ready[level].first == NULL)
 			continue;
 		if (busy >= 0)
 			return NeediestLevel(queue);
@@ -232,8 +303,7 @@ LevelQueueTake(LevelQueue *queue)
 	while (queue->length > 0)
 	{
 		int			level = NextLevel(queue);
-		QueueEntry *entry = pairingheap_container(
-			QueueEntry, link.heap, pairingheap_first(&queue->ready[level]));
+		QueueEntry *entry = queue->ready[level].first;
 
 		if (entry->account->pooled)
 			entry = TakePooled(queue, entry->account);
@@ -272,7 +342,7 @@ LevelQueueCharge(LevelQueue *queue, QueueEntry *entry, int64 used)
 	queue->time[level] += charge;
 
 	if (level != account->rank.level)
-		account->rank = (Rank){level, LevelFloor(queue, level, account)};
+		account->rank = (Rank){LevelFloor(queue, level, account), level};
 	account->rank.priority += used;
 	entry->rank = account->rank;
 	RequeueProxy(queue, account);

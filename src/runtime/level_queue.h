@@ -25,8 +25,8 @@
 
 typedef struct Rank
 {
-	int	  level;
 	int64 priority;
+	int	  level;
 } Rank;
 
 typedef struct QueueEntry
@@ -36,9 +36,10 @@ typedef struct QueueEntry
 		pairingheap_node heap;
 		dlist_node		 line;
 	} link;
+	uint64 arrival : 63; /* breaks ties */
+	uint64 in_line : 1;	 /* it is in its level's line, not in the heap */
+	Rank   rank;		 /* the account's, when last copied */
 	struct Account *account;
-	Rank			rank;	 /* the account's, when last copied */
-	uint64			arrival; /* breaks ties */
 } QueueEntry;
 
 /* All zeroes is a new, ordinary account. */
@@ -51,16 +52,27 @@ typedef struct Account
 	QueueEntry proxy; /* queued for them, while there are any */
 } Account;
 
+/*
+ * An entry that has just run tends to go behind all others.  Those that do wait
+ * in a line, which spares visiting the rest, and only the others in a heap.
+ */
+typedef struct Level
+{
+	QueueEntry *first; /* of all its entries, or NULL */
+	dlist_head	line;
+	pairingheap heap;
+} Level;
+
 typedef struct LevelQueue
 {
-	pairingheap ready[LEVEL_COUNT];
-	int64		time[LEVEL_COUNT];	 /* charged to each level */
-	int64		floor[LEVEL_COUNT];	 /* priority last run, or -1 */
-	double		share[LEVEL_COUNT];	 /* of level 0's time */
-	double		factor[LEVEL_COUNT]; /* multiplier ^ level */
-	double		multiplier;
-	uint64		arrivals;
-	int			length; /* entries ready, not counting proxies */
+	Level  ready[LEVEL_COUNT];
+	int64  time[LEVEL_COUNT];	/* charged to each level */
+	int64  floor[LEVEL_COUNT];	/* priority last run, or -1 */
+	double share[LEVEL_COUNT];	/* of level 0's time */
+	double factor[LEVEL_COUNT]; /* multiplier ^ level */
+	double multiplier;
+	uint64 arrivals;
+	int	   length; /* entries ready, not counting proxies */
 } LevelQueue;
 
 extern void		   LevelQueueInit(LevelQueue *queue, double multiplier);
@@ -76,13 +88,9 @@ extern void LevelQueueCharge(LevelQueue *queue, QueueEntry *entry, int64 used);
 static inline QueueEntry *
 LevelQueuePeek(LevelQueue *queue, int level)
 {
-	QueueEntry *entry;
+	QueueEntry *entry = queue->ready[level].first;
 
-	if (pairingheap_is_empty(&queue->ready[level]))
-		return NULL;
-	entry = pairingheap_container(QueueEntry, link.heap,
-								  queue->ready[level].ph_root);
-	if (entry != &entry->account->proxy)
+	if (entry == NULL || entry != &entry->account->proxy)
 		return entry;
 	return dlist_head_element(QueueEntry, link.line, &entry->account->ready);
 }
