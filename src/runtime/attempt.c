@@ -32,11 +32,28 @@ ContextOf(const Work *work)
 	return batch->context ? batch->context : batch->fragment->query->context;
 }
 
+/* From ContextOf() its work; those of the query's own are packed and reused. */
+static Attempt *
+AllocAttempt(const WorkBatch *batch)
+{
+	RunQuery *query = batch->fragment->query;
+	Size	  size = sizeof(Attempt) + query->attempt_owner_size;
+	Attempt	 *spare = query->spare_attempts;
+
+	if (batch->context)
+		return MemoryContextAlloc(batch->context, size);
+	if (spare == NULL)
+		return PoolAlloc(query, &query->attempt_pool, size);
+	query->spare_attempts = spare->previous;
+	return spare;
+}
+
 static void
 BeginAttempt(void *argument)
 {
 	Work	*work = argument;
-	Attempt *attempt = MemoryContextAlloc(ContextOf(work), sizeof(Attempt));
+	Size	 extra = work->batch->fragment->query->attempt_owner_size;
+	Attempt *attempt = AllocAttempt(work->batch);
 
 	*attempt = (Attempt){.work = work,
 						 .instance = work->instance,
@@ -47,6 +64,8 @@ BeginAttempt(void *argument)
 						 .bytes = UNKNOWN,
 						 .number = ++work->attempts,
 						 .reason = work->reason};
+	if (extra > 0)
+		attempt->owner = memset(attempt + 1, 0, extra);
 	work->attempt = attempt;
 	NoteStart(attempt);
 }
@@ -54,8 +73,16 @@ BeginAttempt(void *argument)
 static void
 ForgetAttempt(Attempt *latest)
 {
+	RunQuery *query = QueryOf(latest);
+
 	latest->work->attempt = latest->previous;
-	pfree(latest);
+	if (latest->work->batch->context)
+		pfree(latest);
+	else
+	{
+		latest->previous = query->spare_attempts;
+		query->spare_attempts = latest;
+	}
 }
 
 /* Returns NULL only if that has failed the work's query. */
@@ -73,7 +100,8 @@ TakeFrom(Share *share)
 		return NULL;
 	PrefetchNextWork(share);
 	RunWork(work);
-	work->attempt->prepaid = PrepayShare(work->instance->site);
+	work->attempt->prepaid =
+		query->has_own_workers ? 0 : PrepayShare(work->instance->node, share);
 	return work->attempt;
 }
 
@@ -165,10 +193,10 @@ Charge(Attempt *attempt, const Report *report)
 	attempt->run_time += used;
 	instance->totals.run_time += used;
 	instance->fragment->totals.run_time += used;
-	instance->site->node->run_time += used;
+	instance->node->run_time += used;
 	ChargeDriver(&attempt->work->driver, used,
 				 OutputUtilization(instance->fragment));
-	ChargeShare(instance->site->share, used, attempt->prepaid);
+	ChargeShare(instance->share, used, attempt->prepaid);
 	attempt->prepaid = 0;
 	if (report->rows != UNKNOWN)
 		attempt->rows = report->rows;
@@ -218,7 +246,7 @@ RuntimeReport(Attempt *attempt, const Report *report, int64 now)
 	Assert(work->state == WORK_RUNNING && work->attempt == attempt);
 	SetClock(query->runtime, now);
 	if (!query->has_own_workers && !report->expired)
-		HearFrom(attempt->instance->site->node);
+		HearFrom(attempt->instance->node);
 	Charge(attempt, report);
 	if (report->outcome == OUTCOME_FINISHED)
 		RunGuarded(query, fragment, Finish, &event);
@@ -257,7 +285,7 @@ RuntimeReportLostInput(Attempt *attempt, const pg_uuid_t *sender, int64 now)
 		return false;
 	SetClock(query->runtime, now);
 	if (!query->has_own_workers)
-		HearFrom(attempt->instance->site->node);
+		HearFrom(attempt->instance->node);
 	RunGuarded(query, NULL, LoseInput, &event);
 	Settle(query->runtime);
 	return true;

@@ -150,7 +150,7 @@ NoteRoom(const RunInstance *instance)
 
 			scan->retry_due =
 				UnitIsRemote(units, position) ||
-				UnitHasHost(units, position, instance->site->index);
+				UnitHasHost(units, position, instance->node_index);
 		}
 	}
 }

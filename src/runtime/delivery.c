@@ -85,7 +85,7 @@ AdoptInstance(RunFragment *fragment, int number)
 
 	instance->queue_limit = BaseQueueLimit(OptionsOf(fragment));
 	DriverSetInit(&instance->drivers, &site->share->dispatcher,
-				  site->account.pooled ? &site->account : &instance->account,
+				  site->account->pooled ? site->account : &instance->account,
 				  OpenDrivers(site));
 	if (fragment->by_node)
 		fragment->by_node[site->index] = instance;
@@ -107,7 +107,7 @@ IndexInstances(RunFragment *fragment)
 	{
 		RunInstance *instance = lfirst(cell);
 
-		fragment->by_node[instance->site->index] = instance;
+		fragment->by_node[instance->node_index] = instance;
 	}
 }
 
@@ -314,7 +314,7 @@ HasRoomFor(const RunInstance *instance, const Work *work)
 
 	return instance->queued == 0 ||
 		   instance->queued + work->queue_weight <= instance->queue_limit ||
-		   instance->site->node->unfinished + work->queue_weight <= node_limit;
+		   instance->node->unfinished + work->queue_weight <= node_limit;
 }
 
 /* Hands a scan's splits to the node, as far as there is room. */

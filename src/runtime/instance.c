@@ -23,12 +23,16 @@ MakeInstance(RunFragment *fragment, NodeIndex node)
 {
 	RunQuery	*query = fragment->query;
 	RunInstance *instance =
-		QueryAlloc(query, offsetof(RunInstance, inputs) +
-							  sizeof(InputProgress) * fragment->ninputs);
+		PoolAlloc(query, &query->instance_pool,
+				  offsetof(RunInstance, inputs) +
+					  sizeof(InputProgress) * fragment->ninputs);
 
 	CHECK_FOR_INTERRUPTS();
 	instance->fragment = fragment;
 	instance->site = SiteOn(query, node);
+	instance->node_index = node;
+	instance->node = instance->site->node;
+	instance->share = instance->site->share;
 	instance->number = list_length(fragment->instances);
 	QueryAppend(query, &fragment->instances, instance);
 	fragment->busy++;

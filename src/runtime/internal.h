@@ -15,8 +15,13 @@
 #ifndef SCHEDULER_RUNTIME_INTERNAL_H
 #define SCHEDULER_RUNTIME_INTERNAL_H
 
+#include "port/pg_bitutils.h"
+
 #include "runtime/state.h"
 #include "schedule/place.h"
+
+/* The largest chunk that a memory context does not malloc() by itself. */
+#define POOL_BLOCK 8192
 
 static inline Runtime *
 RuntimeOf(const RunFragment *fragment)
@@ -49,6 +54,25 @@ QueryAlloc(const RunQuery *query, Size size)
 {
 	return MemoryContextAllocExtended(query->context, size,
 									  MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+}
+
+/* The same from a pool, whose blocks double in size up to a limit. */
+static inline void *
+PoolAlloc(const RunQuery *query, Pool *pool, Size size)
+{
+	size = MAXALIGN(size);
+	if (pool->left < size)
+	{
+		Size block = pg_nextpower2_size_t(Max(size, pool->used));
+
+		block = Max(Min(block, POOL_BLOCK), size);
+		pool->next = MemoryContextAlloc(query->context, block);
+		pool->left = block;
+	}
+	pool->next += size;
+	pool->left -= size;
+	pool->used += size;
+	return memset(pool->next - size, 0, size);
 }
 
 static inline void
@@ -231,7 +255,7 @@ extern int		 OpenDrivers(const Site *site);
 extern int64	 StealingDelay(const RunQuery *query, bool for_newcomer);
 extern void		 OfferToThieves(Site *site);
 extern Share	*NeediestShare(RunNode *node);
-extern int64	 PrepayShare(Site *site);
+extern int64	 PrepayShare(RunNode *node, Share *share);
 extern void		 ChargeShare(Share *share, int64 used, int64 prepaid);
 
 /* work.c */

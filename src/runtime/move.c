@@ -209,7 +209,7 @@ RefuseToMove(const RunInstance *instance, const char *what, const char *why)
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("%s, and %s of %s cannot move: %s",
 				   DescribeLosses(instance->fragment->query,
-								  &instance->site->index, 1),
+								  &instance->node_index, 1),
 				   what, DescribeFragment(instance->fragment->plan), why));
 }
 
@@ -396,9 +396,9 @@ MoveOffUnfitNodes(RunFragment *fragment)
 
 		if (instance->state >= RUN_FLUSHING)
 			continue;
-		if (NodeIsLost(fragment->query, instance->site->index))
+		if (NodeIsLost(fragment->query, instance->node_index))
 			lost = lappend(lost, instance);
-		else if (StateOfNode(fragment->query, instance->site->index) ==
+		else if (StateOfNode(fragment->query, instance->node_index) ==
 				 NODE_DRAINING)
 			draining = lappend(draining, instance);
 	}
@@ -419,7 +419,7 @@ RetryWork(Work *work, const Report *report)
 
 	if (work->twin)
 	{
-		AvoidNode(fragment->query, unit, instance->site->index);
+		AvoidNode(fragment->query, unit, instance->node_index);
 		EndStreamWork(work, WORK_CANCELED, ATTEMPT_FAILED);
 		return;
 	}

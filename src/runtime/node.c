@@ -127,17 +127,18 @@ SiteOn(RunQuery *query, NodeIndex index)
 
 	if (site)
 		return site;
-	site = QueryAlloc(query, sizeof(Site));
+	site = PoolAlloc(query, &query->site_pool, sizeof(Site));
 	site->query = query;
 	site->node = node->node;
 	site->index = index;
 	site->keeps_until = query->runtime->now;
-	site->account.pooled = query->options->fairness == FAIR_TO_QUERIES;
+	site->account = PoolAlloc(query, &query->account_pool, sizeof(Account));
+	site->account->pooled = query->options->fairness == FAIR_TO_QUERIES;
 	site->share = ShareOf(node->node, query);
 	QueryAppend(query, &query->sites, site);
 	site->share->weight = query->group_weight;
 	site->share->queries++;
-	DriverSetInit(&site->tasks, &site->share->dispatcher, &site->account,
+	DriverSetInit(&site->tasks, &site->share->dispatcher, site->account,
 				  OpenDrivers(site));
 	node->site = site;
 	return site;
@@ -226,13 +227,9 @@ NeediestShare(RunNode *node)
  * do not all serve one group.  Returns the charge.
  */
 int64
-PrepayShare(Site *site)
+PrepayShare(RunNode *node, Share *share)
 {
-	Share *share = site->share;
-
-	if (site->query->has_own_workers)
-		return 0;
-	site->node->pass = share->pass = Max(share->pass, site->node->pass);
+	node->pass = share->pass = Max(share->pass, node->pass);
 	share->pass += (double) share->quantum / share->weight;
 	return share->quantum;
 }

@@ -14,10 +14,34 @@
 #include "common/prefetch.h"
 #include "runtime/internal.h"
 
+/* With the start of any owner that lies behind it. */
+static pg_attribute_always_inline void
+PrefetchAttempt(const Attempt *attempt)
+{
+	PrefetchRange(attempt, sizeof(Attempt) + PREFETCH_STRIDE);
+}
+
+/* What every quantum needs of it. */
 static pg_attribute_always_inline void
 PrefetchInstance(const RunInstance *instance)
 {
-	PrefetchRange(instance, sizeof(RunInstance) + sizeof(InputProgress));
+	PrefetchRange(instance, offsetof(RunInstance, account.proxy));
+}
+
+/* What else is needed of it when some of its work starts or ends. */
+static pg_attribute_always_inline void
+PrefetchRestOfInstance(const RunInstance *instance)
+{
+	PrefetchRange(&instance->site, sizeof(RunInstance) + sizeof(InputProgress) -
+									   offsetof(RunInstance, site));
+}
+
+/* Starting or ending the work writes to these. */
+static pg_attribute_always_inline void
+PrefetchNeighbours(const Work *work)
+{
+	Prefetch(work->member.prev);
+	Prefetch(work->member.next);
 }
 
 /* The work that the node may take next: the head of each level. */
@@ -33,38 +57,40 @@ PrefetchNextWork(Share *share)
 	}
 }
 
-/* The instances and attempts of that work, once it has arrived. */
+/* What taking that work will touch, once it has arrived. */
 static pg_attribute_always_inline void
-PrefetchNextInstances(Share *share)
+PrefetchNextTake(Share *share)
 {
 	for (int level = 0; level < LEVEL_COUNT; level++)
 	{
 		Work *work = (Work *) LevelQueuePeek(&share->dispatcher.queue, level);
 
-		if (work)
-			PrefetchInstance(work->instance);
-		if (work && work->attempt)
-			PrefetchRange(work->attempt, sizeof(Attempt));
+		if (work == NULL)
+			continue;
+		PrefetchInstance(work->instance);
+		if (work->started)
+			PrefetchAttempt(work->attempt);
+		else
+		{
+			PrefetchRestOfInstance(work->instance);
+			PrefetchNeighbours(work);
+		}
 	}
 }
 
-/* The splits that move up in its instance when this work finishes. */
+/* What finishing it will touch, such as the split that is admitted next. */
 static pg_attribute_always_inline void
-PrefetchSuccessors(const Work *work)
+PrefetchFinish(const Work *work)
 {
-	const RunScan *scan = work->batch->scan;
-	dlist_head	  *waiting = &work->instance->drivers.waiting;
-	dlist_head	  *held;
+	dlist_head *waiting = &work->instance->drivers.waiting;
 
-	if (scan == NULL)
-		return;
-	held = &work->instance->inputs[scan->input].held;
+	Prefetch(&work->instance->site->offered);
+	PrefetchNeighbours(work);
 
-	/* Unlinking one writes to the next, which is often its neighbour. */
+	/* Unlinking that writes to the next, which often lies behind it. */
 	if (!dlist_is_empty(waiting))
-		PrefetchRange(dlist_head_node(waiting), 2 * sizeof(Work));
-	if (!dlist_is_empty(held))
-		PrefetchRange(dlist_head_element(Work, link, held), 2 * sizeof(Work));
+		PrefetchRange(dlist_head_node(waiting),
+					  sizeof(Work) + sizeof(dlist_node));
 }
 
 void
@@ -72,15 +98,19 @@ RuntimeExpectReport(const Attempt *attempt, Outcome outcome,
 					const Attempt *next)
 {
 	if (next)
-		PrefetchRange(next, sizeof(Attempt));
+		PrefetchAttempt(next);
+	PrefetchRange(attempt->work->driver.entry.account, sizeof(Account));
 	if (outcome == OUTCOME_FINISHED)
-		PrefetchSuccessors(attempt->work);
-	PrefetchNextInstances(attempt->instance->site->share);
+		PrefetchFinish(attempt->work);
 }
 
 void
-RuntimeExpectNextReport(const Attempt *next)
+RuntimeExpectTake(const Attempt *attempt, const Attempt *next)
 {
+	PrefetchNextTake(attempt->instance->share);
+	if (next == NULL)
+		return;
 	PrefetchRange(next->work, sizeof(Work));
 	PrefetchInstance(next->instance);
+	PrefetchRestOfInstance(next->instance);
 }

@@ -136,6 +136,9 @@ typedef struct Submission
 	/* The plan's own splits of an open scan wait for RuntimeListSplits(). */
 	bool lists_lazily;
 
+	/* If not 0, each attempt begins with so many zeroed bytes as its owner. */
+	Size attempt_owner_size;
+
 	bool reports_buffers; /* see buffers.h */
 } Submission;
 
@@ -228,12 +231,13 @@ extern void RuntimeReport(Attempt *attempt, const Report *report, int64 now);
 
 /*
  * Hints, for speed alone, from a caller that knows the order of its reports.
- * The first is best given a little before the second.  There "next" may be
- * NULL.
+ * It is about to report on "attempt", take from the same node, and report on
+ * "next", which may be NULL.  The first is best given a little before the
+ * second.
  */
 extern void RuntimeExpectReport(const Attempt *attempt, Outcome outcome,
 								const Attempt *next);
-extern void RuntimeExpectNextReport(const Attempt *next);
+extern void RuntimeExpectTake(const Attempt *attempt, const Attempt *next);
 
 /*
  * Under "task": the worker cannot read the output of that instance.  Its

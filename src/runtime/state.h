@@ -26,6 +26,14 @@ typedef struct RunScan	   RunScan;
 typedef struct Work		   Work;
 typedef struct WorkBatch   WorkBatch;
 
+/* Things of one kind, packed so that going through them takes few pages. */
+typedef struct Pool
+{
+	char *next;
+	Size  left;
+	Size  used;
+} Pool;
+
 /* When its time comes, "fire" is called with the argument, under guard. */
 typedef struct Timer
 {
@@ -84,7 +92,7 @@ typedef struct Site
 	NodeIndex  index;
 	Share	  *share;
 	int64	   offered;	  /* work that a worker has or could take */
-	Account	   account;	  /* of all its instances, if they pool their time */
+	Account	  *account;	  /* of all its instances, if they pool their time */
 	DriverSet  tasks;	  /* under "task", the work of all its instances */
 	dlist_head instances; /* those in RUN_RUNNING */
 	int64	   offered_since;
@@ -275,33 +283,40 @@ typedef struct InputProgress
 	dlist_head held;	   /* splits that its node has yet to get */
 } InputProgress;
 
+/* Every quantum touches the fields up to "account", so they lie together. */
 struct RunInstance
 {
 	RunFragment *fragment;
-	Site		*site;
 	int			 number; /* under "none", also in the FragmentSchedule */
-	RunState	 state;
-	Totals		 totals; /* splits that moved away do not count */
 
+	/* Copies of its site's, so that a quantum need not visit that. */
+	NodeIndex node_index;
+	RunNode	 *node;
+	Share	 *share;
+
+	Totals	  totals;  /* splits that moved away do not count */
+	DriverSet drivers; /* under "none" */
+	Account	  account; /* likewise, unless its query's instances pool theirs */
+
+	Site	  *site;
 	int64	   unfinished; /* its work of any kind */
 	dlist_head unstarted;
 	dlist_head started;
 	dlist_head held; /* work that is no split, until its node gets it */
 	dlist_head blocked;
 	WorkBatch *other_work; /* what is no split, or NULL */
-	bool	   begun;	   /* some of its work has been taken */
-	bool	   is_due;	   /* in its fragment's list for review */
+	RunState   state;
+	bool	   begun;  /* some of its work has been taken */
+	bool	   is_due; /* in its fragment's list for review */
 	dlist_node due_link;
 	dlist_node site_link;
 
 	/* Under "none".  Back-pressure is in QueueWeight()s. */
-	int64	  queued; /* splits that have reached the node, and not started */
-	int64	  queue_limit;
-	int64	  limit_changed_at;
-	bool	  was_full;
-	bool	  lingers; /* it stays to its fragment's end, in case work comes */
-	DriverSet drivers;
-	Account	  account; /* unless its query's instances pool theirs */
+	int64 queued; /* splits that have reached the node, and not started */
+	int64 queue_limit;
+	int64 limit_changed_at;
+	bool  was_full;
+	bool  lingers; /* it stays to its fragment's end, in case work comes */
 
 	/* Under "task".  The last three are values of RunQuery.acceptances. */
 	int	   nunits;
@@ -411,6 +426,7 @@ struct RunQuery
 	bool		reports_buffers;
 	bool		lists_lazily;
 	int64		splits_remembered;
+	Size		attempt_owner_size;
 
 	QueryState state;
 	int64	   submitted_at;
@@ -431,6 +447,12 @@ struct RunQuery
 	QueryNode	*nodes;
 	int			 nnodes;
 	List		*sites;
+
+	Pool	 instance_pool;
+	Pool	 site_pool;
+	Pool	 account_pool;
+	Pool	 attempt_pool;
+	Attempt *spare_attempts; /* forgotten ones of that pool, by "previous" */
 
 	int64	   batches; /* made so far */
 	int64	   splits_held;

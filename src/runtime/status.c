@@ -132,7 +132,7 @@ GetInstanceStatus(const RunQuery *query, int fragment, int number)
 	const RunInstance *instance =
 		list_nth(query->fragments[fragment].instances, number);
 	InstanceStatus status = {.id = IdOfRunInstance(instance),
-							 .node = instance->site->index,
+							 .node = instance->node_index,
 							 .state = instance->state,
 							 .totals = instance->totals};
 
@@ -178,7 +178,7 @@ GetAttemptStatus(const Attempt *attempt)
 						   .owner = attempt->owner,
 						   .fragment = instance->fragment->plan->index,
 						   .instance = instance->number,
-						   .node = instance->site->index,
+						   .node = instance->node_index,
 						   .split = SplitAt(work->batch, work->position),
 						   .number = attempt->number,
 						   .reason = attempt->reason,
@@ -278,7 +278,7 @@ StatusOfSplit(Split split, const Work *work, const Failures *failures)
 	if (work->instance)
 	{
 		status.instance = work->instance->number;
-		status.node = work->instance->site->index;
+		status.node = work->instance->node_index;
 	}
 	status.state = work->state;
 	status.attempts = work->attempts;

@@ -129,7 +129,7 @@ MayHelp(const Thief *thief, const RunInstance *instance)
 	return NodeServes(fragment, thief->node, NODE_ACTIVE) &&
 		   thief->query->rules->may_join(fragment, thief->node) &&
 		   (!IsFallback(schedule, fragment->schedule, thief->node) ||
-			IsFallback(schedule, fragment->schedule, instance->site->index));
+			IsFallback(schedule, fragment->schedule, instance->node_index));
 }
 
 /* Turns a list so that the next search skips what this one has passed over. */

@@ -129,6 +129,7 @@ MakeQuery(Runtime *runtime, const Submission *given)
 		.reports_buffers = given->reports_buffers && streams,
 		.lists_lazily = given->lists_lazily,
 		.splits_remembered = given->splits_remembered,
+		.attempt_owner_size = given->attempt_owner_size,
 		.submitted_at = runtime->now,
 		.ended_at = NEVER,
 		.failed_fragment = UNKNOWN,

@@ -303,7 +303,7 @@ static List *
 Divide(List *going, RunInstance *instance)
 {
 	const Work *work = WorkOf(instance);
-	NodeIndex	node = instance->site->index;
+	NodeIndex	node = instance->node_index;
 	List	   *units = Abandon(NIL, instance, ATTEMPT_CANCELED);
 	List	   *staying = NIL;
 	ListCell   *cell;
@@ -367,13 +367,13 @@ RestartOffUnfitNodes(RunFragment *fragment)
 	foreach(cell, fragment->instances)
 	{
 		RunInstance *instance = lfirst(cell);
-		bool		 lost = NodeIsLost(fragment->query, instance->site->index);
+		bool		 lost = NodeIsLost(fragment->query, instance->node_index);
 
 		if (lost && instance->state < RUN_FINISHED)
 			units = Abandon(units, instance, ATTEMPT_LOST);
 		else if (lost && OutputIsOnNode(instance))
 			DropOutput(instance);
-		else if (StateOfNode(fragment->query, instance->site->index) ==
+		else if (StateOfNode(fragment->query, instance->node_index) ==
 					 NODE_DRAINING &&
 				 instance->state < RUN_FINISHED && !instance->begun &&
 				 WorkOf(instance)->twin == NULL)
@@ -413,7 +413,7 @@ Retry(Work *work, const Report *report)
 		Unit *unit = instance->units[i];
 
 		if (work->twin)
-			AvoidNode(fragment->query, unit, instance->site->index);
+			AvoidNode(fragment->query, unit, instance->node_index);
 		else if (!CountFailure(unit, work->attempt, report))
 		{
 			EndWork(work, WORK_FAILED, ATTEMPT_FAILED);
@@ -542,7 +542,7 @@ LoseOutput(RunInstance *instance)
 		return;
 	for (int i = 0; i < instance->nunits; i++)
 		AvoidNode(instance->fragment->query, instance->units[i],
-				  instance->site->index);
+				  instance->node_index);
 	DropOutput(instance);
 }
 

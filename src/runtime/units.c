@@ -355,7 +355,7 @@ bool
 CountFailure(Unit *unit, const Attempt *attempt, const Report *report)
 {
 	RunQuery	 *query = attempt->instance->fragment->query;
-	NodeIndex	  node = attempt->instance->site->index;
+	NodeIndex	  node = attempt->instance->node_index;
 	Failures	 *failures;
 	MemoryContext caller;
 

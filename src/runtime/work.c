@@ -29,15 +29,16 @@ MakeBatch(RunFragment *fragment, int count, MemoryContext context)
 	WorkBatch *batch = MemoryContextAllocExtended(
 		context ? context : query->context,
 		offsetof(WorkBatch, work) + mul_size(sizeof(Work), count),
-		MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+		MCXT_ALLOC_HUGE);
 
+	memset(batch, 0, offsetof(WorkBatch, work));
 	batch->fragment = fragment;
 	batch->serial = query->batches++;
 	batch->origin = batch;
 	batch->context = context;
 	batch->count = batch->unfinished = count;
 	for (int i = 0; i < count; i++)
-		batch->work[i].batch = batch;
+		batch->work[i] = (Work){.batch = batch};
 	fragment->work[WORK_WAITING] += count;
 	query->unfinished += count;
 	dlist_push_tail(&fragment->batches, &batch->link);
@@ -112,8 +113,8 @@ SetWorkState(Work *work, WorkState state)
 	batch->fragment->work[state]++;
 	if (work->instance)
 	{
-		work->instance->site->node->work[work->state]--;
-		work->instance->site->node->work[state]++;
+		work->instance->node->work[work->state]--;
+		work->instance->node->work[state]++;
 	}
 	if (batch->scan)
 		batch->scan->nwaiting +=
@@ -126,7 +127,7 @@ static void
 SetOffered(Work *work, bool offered)
 {
 	Site	 *site = work->instance->site;
-	RunQuery *query = site->query;
+	RunQuery *query = work->instance->fragment->query;
 
 	if (offered && site->offered == 0)
 	{
@@ -142,11 +143,11 @@ SetOffered(Work *work, bool offered)
 
 /* Notes that the node may have something for an idle worker. */
 static void
-AnnounceWork(Site *site)
+AnnounceWork(const RunInstance *instance)
 {
-	if (!site->query->has_own_workers &&
-		DispatcherHasWork(&site->share->dispatcher))
-		ListNode(site->node, &site->query->runtime->ready_nodes);
+	if (!instance->fragment->query->has_own_workers &&
+		DispatcherHasWork(&instance->share->dispatcher))
+		ListNode(instance->node, &instance->node->runtime->ready_nodes);
 }
 
 static void
@@ -191,7 +192,7 @@ AttachWork(Work *work, RunInstance *instance)
 {
 	RunScan	 *scan = work->batch->scan;
 	RunQuery *query = instance->fragment->query;
-	RunNode	 *node = instance->site->node;
+	RunNode	 *node = instance->node;
 
 	Assert(work->state == WORK_WAITING);
 	work->instance = instance;
@@ -220,7 +221,7 @@ QueueWork(Work *work)
 	SetWorkState(work, WORK_QUEUED);
 	work->queued_at = RuntimeOf(instance->fragment)->now;
 	instance->queued += work->queue_weight;
-	instance->site->node->unfinished += work->queue_weight;
+	instance->node->unfinished += work->queue_weight;
 }
 
 /* Lets workers take queued work that was held. */
@@ -235,7 +236,7 @@ ReleaseWork(Work *work)
 	else
 		AddDriver(&instance->drivers, &work->driver, work->batch->scan != NULL);
 	SetOffered(work, true);
-	AnnounceWork(instance->site);
+	AnnounceWork(instance);
 }
 
 /* Marks queued work as taken. */
@@ -264,7 +265,7 @@ YieldWork(Work *work)
 {
 	SetWorkState(work, WORK_QUEUED);
 	YieldDriver(&work->driver);
-	AnnounceWork(work->instance->site);
+	AnnounceWork(work->instance);
 }
 
 void
@@ -292,7 +293,7 @@ WakeWork(Work *work)
 	SetWorkState(work, WORK_QUEUED);
 	UnblockDriver(&work->driver);
 	SetOffered(work, true);
-	AnnounceWork(work->instance->site);
+	AnnounceWork(work->instance);
 }
 
 /* Ends the work's attempt if it has one, revoking it if a worker has it. */
@@ -316,7 +317,7 @@ Withdraw(Work *work)
 {
 	RunInstance *instance = work->instance;
 	RunScan		*scan = work->batch->scan;
-	RunNode		*node = instance->site->node;
+	RunNode		*node = instance->node;
 
 	if (work->asleep || work->state == WORK_BLOCKED)
 		StopSleeping(work);
@@ -324,7 +325,7 @@ Withdraw(Work *work)
 		dlist_delete(&work->link);
 	RemoveDriver(&work->driver);
 	SetOffered(work, false);
-	AnnounceWork(instance->site);
+	AnnounceWork(instance);
 
 	if (work->state != WORK_WAITING)
 	{
@@ -349,7 +350,7 @@ MoveWork(Work *work, RunInstance *instance, AttemptReason reason)
 	CloseAttempt(work, ATTEMPT_LOST);
 	Withdraw(work);
 	SetWorkState(work, WORK_WAITING);
-	from->site->node->work[WORK_WAITING]--;
+	from->node->work[WORK_WAITING]--;
 	from->totals.splits -= work->batch->scan != NULL;
 	WakeInstance(from);
 

@@ -259,7 +259,8 @@ ReserveOutput(const SimulatedFragment *fragment, Transfer *transfer)
  * once.
  */
 Outcome
-BeginTransfer(const Attempt *attempt, int64 most, Transfer *transfer)
+BeginTransfer(const Attempt *attempt, const Split *split, int64 most,
+			  Transfer *transfer)
 {
 	Progress				*progress = AttemptOwner(attempt);
 	const SimulatedFragment *fragment = progress->fragment;
@@ -268,11 +269,10 @@ BeginTransfer(const Attempt *attempt, int64 most, Transfer *transfer)
 	int64					 left;
 
 	*transfer = (Transfer){0};
-	if (progress->split.scan)
+	if (split->scan)
 	{
-		transfer->read =
-			BytesOfSplit(fragment, &progress->split) - progress->read;
-		writes = !GetScanStatus(run, progress->split.scan->plan->index).builds;
+		transfer->read = BytesOfSplit(fragment, split) - progress->read;
+		writes = !GetScanStatus(run, split->scan->plan->index).builds;
 	}
 	else if (fragment->plan->nexchanges > 0)
 	{

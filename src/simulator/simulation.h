@@ -80,26 +80,19 @@ typedef struct SimulatedQuery
 	SimulatedFragment *fragments;
 	struct Channel	  *channels; /* NULL under "task" */
 	struct Lister	  *listers;
-	dlist_head		   paused; /* of Progress */
 } SimulatedQuery;
 
-/*
- * The owner of an attempt: how far it has got.  It is in the simulation's own
- * memory, where the one just freed is still cached.
- */
+/* The owner of an attempt, which lasts as long: how far it has got. */
 typedef struct Progress
 {
-	struct Runner	  *runner; /* that of its latest quantum */
-	SimulatedFragment *fragment;
+	struct Runner	  *runner;	 /* that of its latest quantum */
+	SimulatedFragment *fragment; /* NULL until it is first taken */
+	int64			   read; /* of its split, or under "task" of an exchange */
 	int				   instance;
-	bool			   has_paused; /* so its attempt may end unseen */
-	dlist_node		   paused_link;
-	Split			   split; /* the one that it is reading, if any */
-	int64			   read;  /* of that, or under "task" of an exchange */
 
 	/* Under "task".  It reads each exchange, and then each split. */
-	Task *task;
 	int	  step;
+	Task *task;
 	int64 written;
 } Progress;
 
@@ -123,15 +116,15 @@ extern double LeastQuanta(const SimulatedQuery *query);
 /* flow.c */
 extern void	   OpenChannels(SimulatedQuery *query);
 extern void	   ReviewChannels(SimulatedFragment *fragment);
-extern Outcome BeginTransfer(const Attempt *attempt, int64 most,
-							 Transfer *transfer);
+extern Outcome BeginTransfer(const Attempt *attempt, const Split *split,
+							 int64 most, Transfer *transfer);
 extern void	   EndTransfer(const Progress *progress, const Transfer *transfer,
 						   bool completed);
 extern bool	   OutputIsFull(const SimulatedFragment *fragment);
 
 /* spool.c */
-extern Outcome BeginTaskTransfer(const Attempt *attempt, int64 most,
-								 Transfer *transfer);
+extern Outcome BeginTaskTransfer(const Attempt *attempt, Split *split,
+								 int64 most, Transfer *transfer);
 extern void	   NoteDropped(Attempt *attempt);
 
 /* listing.c */
@@ -144,7 +137,6 @@ extern void ResumeListing(dlist_node *link);
 extern void MakeWorkers(Simulation *simulation);
 extern void ChangeWorkers(Simulation *simulation, const NodeChange *change);
 extern void FillRunners(RunNode *node);
-extern void FreePausedProgress(SimulatedQuery *query);
 extern void NoteRevoked(Attempt *attempt);
 extern void RecordRevoked(dlist_node *link);
 

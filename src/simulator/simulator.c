@@ -138,7 +138,6 @@ ForgetQuery(dlist_node *link)
 
 	CancelEvent(&query->simulation->clock, &query->event);
 	StopListings(query);
-	FreePausedProgress(query);
 	query->simulation->size -= query->size;
 	query->record.most_splits_held = status.most_splits_held;
 	RecordEnd(query, status.state, status.error);
@@ -215,6 +214,7 @@ Submit(SimulatedQuery *query)
 									   .group_weight = LimitsOf(query)->weight,
 									   .queued = query->queued,
 									   .lists_lazily = true,
+									   .attempt_owner_size = sizeof(Progress),
 									   .reports_buffers = true};
 	int					 nfragments = given->plan->nfragments;
 

@@ -25,9 +25,13 @@ BytesOfExchange(const Progress *progress, const PlanExchange *exchange)
 	return (int64) bytes;
 }
 
-/* Plans the next quantum of a task, which reads no more than "most" bytes. */
+/*
+ * Plans the next quantum of a task, which reads no more than "most" bytes.
+ * Sets "split" if it reads one.
+ */
 Outcome
-BeginTaskTransfer(const Attempt *attempt, int64 most, Transfer *transfer)
+BeginTaskTransfer(const Attempt *attempt, Split *split, int64 most,
+				  Transfer *transfer)
 {
 	Progress		   *progress = AttemptOwner(attempt);
 	SimulatedFragment  *fragment = progress->fragment;
@@ -52,11 +56,9 @@ BeginTaskTransfer(const Attempt *attempt, int64 most, Transfer *transfer)
 	}
 	else if (progress->task->nsplits > 0)
 	{
-		progress->split =
-			progress->task->splits[progress->step - plan->nexchanges];
-		size = BytesOfSplit(fragment, &progress->split);
-		builds = GetScanStatus(fragment->query->run,
-							   progress->split.scan->plan->index)
+		*split = progress->task->splits[progress->step - plan->nexchanges];
+		size = BytesOfSplit(fragment, split);
+		builds = GetScanStatus(fragment->query->run, split->scan->plan->index)
 					 .builds;
 	}
 

@@ -38,7 +38,8 @@ typedef struct Runner
 	Progress  *progress;
 	Transfer   transfer;
 	Quantum	   quantum;
-	dlist_node link; /* in Worker.idle or Simulation.revoked */
+	dlist_node link;	/* in Worker.idle or Simulation.revoked */
+	Progress   revoked; /* a copy, if its attempt was */
 } Runner;
 
 void
@@ -88,24 +89,13 @@ RecordQuantum(Runner *runner, QuantumEnd outcome)
 }
 
 static void
-FreeProgress(Progress *progress)
+FreeTask(Progress *progress)
 {
-	if (progress->task)
-	{
-		pfree(progress->task->splits);
-		pfree(progress->task->partitions);
-		pfree(progress->task);
-	}
-	if (progress->has_paused)
-		dlist_delete(&progress->paused_link);
-	pfree(progress);
-}
-
-void
-FreePausedProgress(SimulatedQuery *query)
-{
-	while (!dlist_is_empty(&query->paused))
-		FreeProgress(dlist_head_element(Progress, paused_link, &query->paused));
+	if (progress->task == NULL)
+		return;
+	pfree(progress->task->splits);
+	pfree(progress->task->partitions);
+	pfree(progress->task);
 }
 
 static void
@@ -122,12 +112,7 @@ SendReport(Attempt *attempt, Outcome outcome, int64 used)
 	if (outcome == OUTCOME_FINISHED)
 		fragment->spooled += progress->written;
 	if (outcome == OUTCOME_FINISHED || outcome == OUTCOME_FAILED)
-		FreeProgress(progress);
-	else if (!progress->has_paused)
-	{
-		progress->has_paused = true;
-		dlist_push_tail(&fragment->query->paused, &progress->paused_link);
-	}
+		FreeTask(progress);
 	RuntimeReport(attempt, &report, fragment->query->simulation->clock.now);
 }
 
@@ -135,9 +120,26 @@ static Outcome
 OutcomeOf(const Runner *runner)
 {
 	if (runner->worker->conduct == CONDUCT_FAILING &&
-		(runner->progress->split.scan || runner->progress->task))
+		(runner->quantum.split_number != UNKNOWN || runner->progress->task))
 		return OUTCOME_FAILED;
 	return runner->transfer.is_last ? OUTCOME_FINISHED : OUTCOME_YIELDED;
+}
+
+static void EndQuantum(Event *event);
+
+/* The attempt whose quantum the next event ends, or NULL. */
+static const Attempt *
+ComingAttempt(Clock *clock)
+{
+	Event *event = NextEvent(clock);
+
+	if (event == NULL || event->fire != EndQuantum)
+		return NULL;
+
+	/* The one after is most likely a runner too. */
+	if (event->in_line)
+		PrefetchRange(event->link.line.next, offsetof(Runner, revoked));
+	return ((Runner *) event)->attempt;
 }
 
 /* Recording a quantum takes longer than a cache miss, so hints go around it. */
@@ -149,17 +151,11 @@ EndQuantum(Event *event)
 									  [OUTCOME_FAILED] = QUANTUM_FAILED};
 	Runner				   *runner = (Runner *) event;
 	Outcome					outcome = OutcomeOf(runner);
-	Event  *coming = NextEvent(&runner->worker->simulation->clock);
-	Runner *next =
-		coming && coming->fire == EndQuantum ? (Runner *) coming : NULL;
+	const Attempt *next = ComingAttempt(&runner->worker->simulation->clock);
 
-	RuntimeExpectReport(runner->attempt, outcome, next ? next->attempt : NULL);
+	RuntimeExpectReport(runner->attempt, outcome, next);
 	RecordQuantum(runner, ends[outcome]);
-	if (next)
-	{
-		RuntimeExpectNextReport(next->attempt);
-		PrefetchRange(next->progress, sizeof(Progress));
-	}
+	RuntimeExpectTake(runner->attempt, next);
 	EndTransfer(runner->progress, &runner->transfer, outcome != OUTCOME_FAILED);
 	SendReport(runner->attempt, outcome, event->time - runner->quantum.start);
 	FillRunners(runner->worker->node);
@@ -169,7 +165,7 @@ static void
 DescribeQuantum(Quantum *quantum, const AttemptStatus *attempt, int64 now)
 {
 	const Progress *progress = attempt->owner;
-	const Split	   *split = &progress->split;
+	const Split	   *split = &attempt->split;
 
 	quantum->query = &progress->fragment->query->record;
 	quantum->fragment_id = progress->fragment->plan->id;
@@ -204,16 +200,17 @@ ClaimRunner(Worker *worker)
 }
 
 static Progress *
-BeginProgress(Attempt *attempt, const AttemptStatus *status)
+ProgressOf(const AttemptStatus *attempt)
 {
-	SimulatedQuery *query = QueryOwner(status->query);
-	Progress	   *progress =
-		MemoryContextAlloc(query->simulation->context, sizeof(Progress));
+	Progress *progress = attempt->owner;
 
-	*progress = (Progress){.fragment = &query->fragments[status->fragment],
-						   .instance = status->instance,
-						   .split = status->split};
-	RuntimeSetAttemptOwner(attempt, progress);
+	if (progress->fragment == NULL)
+	{
+		SimulatedQuery *query = QueryOwner(attempt->query);
+
+		progress->fragment = &query->fragments[attempt->fragment];
+		progress->instance = attempt->instance;
+	}
 	return progress;
 }
 
@@ -221,20 +218,20 @@ BeginProgress(Attempt *attempt, const AttemptStatus *status)
 static void
 BeginQuantum(Worker *worker, Attempt *attempt)
 {
-	Simulation	 *simulation = worker->simulation;
-	AttemptStatus status = GetAttemptStatus(attempt);
-	Progress	 *progress =
-		status.owner ? status.owner : BeginProgress(attempt, &status);
+	Simulation		  *simulation = worker->simulation;
+	AttemptStatus	   status = GetAttemptStatus(attempt);
+	Progress		  *progress = ProgressOf(&status);
 	SimulatedFragment *fragment = progress->fragment;
 	double speed = Speed(fragment, simulation->nodes[status.node].capacity) /
 				   worker->slowdown;
 	int64	 most = BytesPerQuantum(fragment, speed);
 	Transfer transfer;
-	Outcome	 outcome = fragment->query->channels
-						   ? BeginTransfer(attempt, most, &transfer)
-						   : BeginTaskTransfer(attempt, most, &transfer);
-	Runner	*runner;
-	int64	 duration;
+	Outcome	 outcome =
+		 fragment->query->channels
+			 ? BeginTransfer(attempt, &status.split, most, &transfer)
+			 : BeginTaskTransfer(attempt, &status.split, most, &transfer);
+	Runner *runner;
+	int64	duration;
 
 	if (outcome != OUTCOME_RUNNING)
 	{
@@ -243,7 +240,6 @@ BeginQuantum(Worker *worker, Attempt *attempt)
 		SendReport(attempt, outcome, 0);
 		return;
 	}
-	status.owner = progress;
 	progress->runner = runner = ClaimRunner(worker);
 	runner->attempt = attempt;
 	runner->progress = progress;
@@ -297,7 +293,9 @@ NoteRevoked(Attempt *attempt)
 	CancelEvent(&simulation->clock, &runner->event);
 	dlist_push_tail(&simulation->revoked, &runner->link);
 
-	/* The split may be forgotten before the quantum is recorded. */
+	/* The split and its attempt may be forgotten before this is recorded. */
+	runner->revoked = *runner->progress;
+	runner->progress = &runner->revoked;
 	runner->quantum.path =
 		runner->quantum.path
 			? MemoryContextStrdup(runner->progress->fragment->query->context,
@@ -314,6 +312,6 @@ RecordRevoked(dlist_node *link)
 	RecordQuantum(runner, QUANTUM_LOST);
 	if (!QueryHasEnded(runner->progress->fragment->query->run))
 		EndTransfer(runner->progress, &runner->transfer, false);
-	FreeProgress(runner->progress);
+	FreeTask(runner->progress);
 	FillRunners(runner->worker->node);
 }
