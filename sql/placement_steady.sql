@@ -28,8 +28,8 @@ WHERE a.node <> c.node;
 
 -- Shards of unequal size, and very many equal ones: few more move than the lost
 -- node had, and the highest load stays near the bound.
-CREATE FUNCTION pg_temp.survives(t text, excess float8) RETURNS text
-RETURN (SELECT bool_and(moved <= 2 * orphans) || ' ' || bool_and(ratio <= 1 + excess)
+CREATE FUNCTION pg_temp.survives(t text, excess float8, factor int DEFAULT 2) RETURNS text
+RETURN (SELECT bool_and(moved <= factor * orphans) || ' ' || bool_and(ratio <= 1 + excess)
 		FROM generate_series(1, 4) AS i,
 			 jsonb_build_object('seed', i, 'exclude', ARRAY['n' || i]) AS options,
 			 LATERAL (SELECT count(*) FILTER (WHERE a.node <> b.node) AS moved,
@@ -40,6 +40,35 @@ RETURN (SELECT bool_and(moved <= 2 * orphans) || ' ' || bool_and(ratio <= 1 + ex
 					  FROM node_loads(plan_of(scan(t)), options)) AS l);
 UPDATE shards SET bytes = 1 + bucket * 7919 % 1000;
 SELECT name, pg_temp.survives(name, 0.02) FROM relations WHERE name <> 'stored' ORDER BY 1;
+
+-- files with replicas, whose sizes are unequal and then equal
+SELECT FROM add_relation('local', 256, 3, external => true);
+UPDATE shards SET bytes = 1 + bucket * 7919 % 1000;
+SELECT pg_temp.survives('local', 0.02);
+UPDATE shards SET bytes = 1000;
+SELECT pg_temp.survives('local', 0);
+
+-- The same on 50 nodes, where the replicas form a ring.  Weight must pass along
+-- it, so even the best assignment moves over three shards for each orphan.
+CALL pg_temp.numbered_nodes(50);
+SELECT FROM add_relation('stored', 1000, 3) AS r1, add_relation('local', 1000, 3, external => true) AS r2;
+UPDATE shards SET bytes = 1 + bucket * 7919 % 1000;
+SELECT name, pg_temp.survives(name, 0.03, 8) FROM relations ORDER BY 1;
+
+-- With a node out, neither order nor seed moves a split that any node can read.
+CREATE FUNCTION pg_temp.listed(seed int, sizes int) RETURNS TABLE (path text, node text) LANGUAGE sql AS $$
+	SELECT s.path, s.node
+	FROM (SELECT jsonb_agg(jsonb_build_object('path', 'f' || i, 'bytes', 1 + i * 7919 % sizes,
+											  'remote', true, 'hosts', ARRAY['n' || 1 + i % 50, 'n' || 1 + i * i % 49])
+						   ORDER BY md5(seed || ' ' || i)) AS splits
+		  FROM generate_series(1, 600) AS i) AS given,
+		 splits(plan_of(jsonb_build_object('op', 'scan', 'splits', splits)),
+				jsonb_build_object('seed', seed, 'exclude', '{n2}'::text[])) AS s
+$$;
+SELECT sizes, count(*)
+FROM unnest('{1,1000}'::int[]) AS sizes,
+	 LATERAL (SELECT FROM pg_temp.listed(1, sizes) AS a JOIN pg_temp.listed(2, sizes) AS b USING (path, node)) AS same
+GROUP BY 1 ORDER BY 1;
 
 CALL pg_temp.numbered_nodes(4);
 SELECT FROM add_relation('many', 10000, 3);
@@ -59,6 +88,12 @@ SELECT count(*) <= 20 * 12
 FROM generate_series(1, 20) AS p,
 	 LATERAL (SELECT FROM pg_temp.items(p, 1) AS a JOIN pg_temp.items(p, 2) AS b USING (key)
 			  WHERE a.node <> b.node) AS moved;
+
+-- in none of 100 sets does an item that finds no room upset all the rest
+SELECT max(moved) <= 30
+FROM generate_series(1, 100) AS p,
+	 LATERAL (SELECT count(*) AS moved FROM pg_temp.items(p, 1) AS a JOIN pg_temp.items(p, 2) AS b USING (key)
+			  WHERE a.node <> b.node) AS m;
 
 -- losing a node moves little more than it had
 SELECT bool_and(moved <= 2 * orphans)

@@ -91,6 +91,15 @@ ListOf(const DenseUnits *units, uint32 unit)
 	return &units->nodes[units->start[unit]];
 }
 
+static inline bool
+Lists(const DenseUnits *units, uint32 unit, NodeIndex node)
+{
+	for (uint32 i = 0; i < ListLength(units, unit); i++)
+		if (ListOf(units, unit)[i] == node)
+			return true;
+	return false;
+}
+
 /* Weights in one class differ by less than a quarter.  Class 0 is heaviest. */
 #define SIZE_CLASSES 256
 

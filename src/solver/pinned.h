@@ -26,7 +26,7 @@ extern Bound BoundUnequalUnits(const DenseUnits *units, const NodeLoads *loads);
 extern void MendEqualUnits(const DenseUnits *units, const NodeIndex *usual,
 						   NodeLoads *loads, NodeIndex *choice);
 
-/* Brings the highest load down towards a goal, moving few units. */
+/* Brings the highest load down towards a goal, moving few from "usual". */
 extern void MendUnequalUnits(Assignment *assignment, Load goal);
 
 /*

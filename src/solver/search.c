@@ -8,6 +8,9 @@
  * weight above the target, each node's multiplied by a penalty.  When no change
  * helps a node, its penalty rises, until passing its trouble on is worth while.
  *
+ * To keep caches warm, a search can also charge a toll for each unit that is
+ * off its usual node.  Changes that achieve most for a move then come first.
+ *
  * Effort is counted in steps, so the result is the same on every machine.
  */
 #include "postgres.h"
@@ -22,6 +25,12 @@
 #define PATIENCE 4
 
 #define MAX_SWEEPS 8
+
+/* Penalties take time to outweigh tolls, so a search needs more steps. */
+#define TOLL_EFFORT 8
+
+/* Under a toll, the steps for pairs.  Among many units, one move will do. */
+#define TOLL_PAIR_STEPS 2000
 
 /* Overflows are scaled to fit, so that a few costs add up to an int64. */
 #define OVERFLOW_BITS 40
@@ -47,6 +56,8 @@ typedef struct Search
 	int32			 *previous;
 	int				  shift;
 	int64			  steps; /* that are left */
+	const NodeIndex	 *usual; /* NULL if there is no toll */
+	int64			  toll;
 
 	/* A circular queue that holds every node above its limit. */
 	NodeIndex *queue;
@@ -145,6 +156,26 @@ AddedCost(const Search *search, NodeIndex node, int64 weight, int64 added)
 	return Cost(search, node, weight + added) - Cost(search, node, weight);
 }
 
+/* What a move adds to the tolls. */
+static inline int64
+Toll(const Search *search, int32 unit, NodeIndex to)
+{
+	if (search->usual == NULL)
+		return 0;
+	return search->toll * ((search->choice[unit] == search->usual[unit]) -
+						   (to == search->usual[unit]));
+}
+
+/* The least that any move of a unit adds to them. */
+static inline int64
+LeastToll(const Search *search, int32 unit)
+{
+	if (search->usual == NULL)
+		return 0;
+	return search->choice[unit] == search->usual[unit] ? search->toll
+													   : -search->toll;
+}
+
 /* Consider making room for "move" by sending a unit away from its target. */
 static void
 FindDisplacement(Search *search, Change move, Change *best)
@@ -163,8 +194,8 @@ FindDisplacement(Search *search, Change move, Change *best)
 			move.cost + AddedCost(search, move.to, weight[move.to] + moved,
 								  -units->weights[unit]);
 
-		/* Wherever it goes, it can only add to the cost. */
-		if (cost >= best->cost)
+		/* Wherever it goes, it can save at most its toll. */
+		if (cost + LeastToll(search, unit) >= best->cost)
 			continue;
 
 		search->steps -= length - 1;
@@ -172,9 +203,9 @@ FindDisplacement(Search *search, Change move, Change *best)
 		{
 			NodeIndex to = list[i];
 			int64	  total =
-				cost + AddedCost(search, to,
-								 weight[to] - (to == from ? moved : 0),
-								 units->weights[unit]);
+				cost + Toll(search, unit, to) +
+				AddedCost(search, to, weight[to] - (to == from ? moved : 0),
+						  units->weights[unit]);
 
 			if (total < best->cost && to != move.to)
 				*best = (Change){total, move.unit, unit, move.to, to};
@@ -188,8 +219,10 @@ FindChange(Search *search, NodeIndex from)
 {
 	const DenseUnits *units = search->units;
 	const int64		 *weight = search->weight;
-	int64			  ideal = -Cost(search, from, weight[from]);
-	Change			  best = {0};
+	int64 ideal = Min(search->toll - Cost(search, from, weight[from]), -1);
+	int64 pairs_end =
+		search->usual ? search->steps - TOLL_PAIR_STEPS : PG_INT64_MIN;
+	Change best = {0};
 
 	for (int32 unit = search->nodes[from].first;
 		 unit != NO_UNIT && best.cost > ideal && search->steps > 0;
@@ -204,14 +237,15 @@ FindChange(Search *search, NodeIndex from)
 		for (uint32 i = 0; i < length; i++)
 		{
 			NodeIndex to = list[i];
-			Change	  move = {relief + AddedCost(search, to, weight[to], moved),
-							  unit, NO_UNIT, to};
+			int64	  added = AddedCost(search, to, weight[to], moved);
+			Change	  move = {relief + added + Toll(search, unit, to), unit,
+							  NO_UNIT, to};
 
 			if (to == from)
 				continue;
 			if (move.cost < best.cost)
 				best = move;
-			if (move.cost > relief)
+			if (added > 0 && search->steps > pairs_end)
 				FindDisplacement(search, move, &best);
 		}
 	}
@@ -394,13 +428,62 @@ LowerHighestLoad(Assignment *assignment, Load goal)
 	EndSearch(&search);
 }
 
-static bool
-Lists(const DenseUnits *units, int32 unit, NodeIndex node)
+/* Aim straight for a goal, under a toll, for "effort" times the usual steps. */
+static void
+SearchWithToll(Assignment *assignment, Load goal, int effort)
 {
-	for (uint32 i = 0; i < ListLength(units, unit); i++)
-		if (ListOf(units, unit)[i] == node)
-			return true;
-	return false;
+	const DenseUnits *units = assignment->units;
+	const NodeLoads	 *before = assignment->before;
+	Search			  search;
+
+	StartSearch(&search, assignment);
+	search.steps *= effort;
+	search.usual = assignment->usual;
+
+	/* At first, a move must take half a mean unit off the overflow. */
+	search.toll =
+		MIN_PENALTY / 2 * Max(units->total / units->count >> search.shift, 1);
+	for (int node = 0; node < search.nnodes; node++)
+		search.nodes[node].limit = Max(
+			WeightAtLoad(goal, before->capacity[node]), before->weight[node]);
+	MeetLimits(&search, 0);
+	EndSearch(&search);
+}
+
+/* A short search, for a goal that may be out of reach.  It may do harm. */
+void
+TryFewMoves(Assignment *assignment, Load goal)
+{
+	SearchWithToll(assignment, goal, 1);
+}
+
+/* As LowerHighestLoad(), but moves many units only if few will not do. */
+void
+LowerWithFewMoves(Assignment *assignment, Load goal)
+{
+	SearchWithToll(assignment, goal, TOLL_EFFORT);
+	LowerHighestLoad(assignment, goal);
+}
+
+/* Return units to their usual nodes, up to "goal" or the highest load. */
+void
+UndoNeedlessMoves(Assignment *assignment, Load goal)
+{
+	NodeLoads *loads = assignment->loads;
+	Load	   limit = HigherLoad(HighestLoad(loads, assignment->before), goal);
+
+	for (uint32 unit = 0; unit < assignment->units->count; unit++)
+	{
+		int64	  weight = assignment->units->weights[unit];
+		NodeIndex usual = assignment->usual[unit];
+
+		if (usual == NO_NODE ||
+			CompareLoads(LoadWith(loads, usual, weight), limit) > 0)
+			continue;
+		loads->weight[assignment->choice[unit]] -= weight;
+		loads->weight[usual] += weight;
+		assignment->choice[unit] = usual;
+	}
 }
 
 /* Move or swap a unit, if that lowers the higher of two nodes' loads. */

@@ -17,6 +17,9 @@ typedef struct Assignment
 
 	/* If set, stop once every node that takes a unit is below this. */
 	const Load *enough;
+
+	/* If set, by unit: the node that it had better stay on, or NO_NODE. */
+	const NodeIndex *usual;
 } Assignment;
 
 static inline bool
@@ -28,6 +31,9 @@ IsEnough(const Assignment *assignment, Load highest)
 extern Load GoodEnoughLoad(const DenseUnits *units, Load bound);
 extern bool IsWithin(const Assignment *assignment, Load load);
 extern void LowerHighestLoad(Assignment *assignment, Load goal);
+extern void TryFewMoves(Assignment *assignment, Load goal);
+extern void LowerWithFewMoves(Assignment *assignment, Load goal);
+extern void UndoNeedlessMoves(Assignment *assignment, Load goal);
 extern void EvenOutLoads(Assignment *assignment);
 
 #endif

@@ -156,67 +156,29 @@ PinEverywhere(const Mix *mix, const NodeSet *nodes, uint32 *positions)
 						weights,		weights[0], mix->all.total};
 }
 
-/* Move a unit, unless that would take the node above a load. */
-static void
-MoveWithin(Assignment *assignment, uint32 unit, NodeIndex to, Load load)
-{
-	NodeLoads *loads = assignment->loads;
-	int64	   weight = assignment->units->weights[unit];
-
-	if (CompareLoads(LoadWith(loads, to, weight), load) > 0)
-		return;
-	loads->weight[assignment->choice[unit]] -= weight;
-	loads->weight[to] += weight;
-	assignment->choice[unit] = to;
-}
-
+/* Searches over all units, unless they are too many or within the goal. */
 static void
 SearchTogether(const Mix *mix, const NodeSet *nodes, Assignment *whole,
-			   Load goal)
+			   Load goal, void (*search)(Assignment *, Load))
 {
-	uint32	  *positions = AllocArray(uint32, mix->all.count);
-	DenseUnits units = PinEverywhere(mix, nodes, positions);
-	Assignment searched = {&units, whole->before, whole->loads,
-						   AllocArray(NodeIndex, units.count)};
-	Load	   reached;
+	uint32	  *positions;
+	DenseUnits units;
+	Assignment searched = {&units, whole->before, whole->loads};
 
-	for (uint32 i = 0; i < units.count; i++)
-		searched.choice[i] = whole->choice[positions[i]];
-	LowerHighestLoad(&searched, goal);
+	if (IsWithin(whole, goal) ||
+		(int64) mix->all.count * nodes->count > MAX_SEARCHED_ENTRIES)
+		return;
 
-	/* The search cares nothing for caches; undo the moves it did not need. */
-	reached = HigherLoad(HighestLoad(whole->loads, whole->before), goal);
+	positions = AllocArray(uint32, mix->all.count);
+	units = PinEverywhere(mix, nodes, positions);
+	searched.choice =
+		GatherArray(whole->choice, (int32 *) positions, units.count);
+	searched.usual = GatherArray(whole->usual ? whole->usual : whole->choice,
+								 (int32 *) positions, units.count);
+	search(&searched, goal);
+	UndoNeedlessMoves(&searched, goal);
 	for (uint32 i = 0; i < units.count; i++)
-	{
-		MoveWithin(&searched, i, whole->choice[positions[i]], reached);
 		whole->choice[positions[i]] = searched.choice[i];
-	}
-}
-
-/*
- * Searches for a better assignment, unless this one is already near enough to
- * the bound.  Returns whether the result is.
- */
-static bool
-Improve(const Mix *mix, const Spread *spread, Assignment *whole, Load bound)
-{
-	Load goal = mix->all.weights ? GoodEnoughLoad(&mix->all, bound) : bound;
-
-	if (mix->remote.units.count > 0)
-		goal = HigherLoad(
-			goal,
-			RaiseLoad(bound, AllowedImbalance(&mix->remote.units, spread)));
-	if (IsWithin(whole, goal))
-		return true;
-	if (mix->all.weights == NULL)
-		return false;
-
-	if (mix->remote.units.count == 0)
-		MendUnequalUnits(whole, goal);
-	else if ((int64) mix->all.count * spread->nodes->count <=
-			 MAX_SEARCHED_ENTRIES)
-		SearchTogether(mix, spread->nodes, whole, goal);
-	return IsWithin(whole, goal);
 }
 
 /* The array in which a solver is to put a subset's choices. */
@@ -233,6 +195,36 @@ CopyChoices(const Subset *subset, const NodeIndex *from, NodeIndex *choice)
 	for (uint32 unit = 0; subset->positions && unit < subset->units.count;
 		 unit++)
 		choice[subset->positions[unit]] = from[unit];
+}
+
+/* Assigns the remote units, on top of the pinned ones. */
+static void
+AssignRemoteUnits(const Mix *mix, const Spread *spread, Load bound,
+				  Assignment *whole)
+{
+	const DenseUnits *remote = &mix->remote.units;
+	NodeIndex		 *chosen = ChoicesOf(&mix->remote, whole->choice);
+	NodeLoads		  pinned = CopyLoads(whole->loads);
+	bool			  fitted =
+		SpreadUnits(remote, mix->keys, spread, true, whole->loads, chosen);
+	Load goal;
+
+	CopyChoices(&mix->remote, chosen, whole->choice);
+	if (mix->all.weights == NULL)
+		return;
+
+	goal = HigherLoad(GoodEnoughLoad(&mix->all, bound),
+					  RaiseLoad(bound, AllowedImbalance(remote, spread)));
+	if (!fitted)
+		SearchTogether(mix, spread->nodes, whole, goal, TryFewMoves);
+	if (!fitted && !IsWithin(whole, goal))
+	{
+		memcpy(whole->loads->weight, pinned.weight,
+			   sizeof(int64) * pinned.nnodes);
+		SpreadUnits(remote, mix->keys, spread, false, whole->loads, chosen);
+		CopyChoices(&mix->remote, chosen, whole->choice);
+	}
+	SearchTogether(mix, spread->nodes, whole, goal, LowerHighestLoad);
 }
 
 Bound
@@ -252,28 +244,25 @@ SolveUnits(const Units *units, const Spread *spread, NodeLoads *loads,
 		CopyChoices(&mix.pinned, chosen, choice);
 	}
 	bound = BoundMix(&mix, bound, spread->nodes, &before);
-	if (mix.remote.units.count == 0)
-		return bound;
-
-	chosen = ChoicesOf(&mix.remote, choice);
-	SpreadUnits(&mix.remote.units, mix.keys, spread, loads, chosen);
-	CopyChoices(&mix.remote, chosen, choice);
-
-	if (mix.all.weights)
-		Improve(&mix, spread, &(Assignment){&mix.all, &before, loads, choice},
-				bound.load);
+	if (mix.remote.units.count > 0)
+		AssignRemoteUnits(&mix, spread, bound.load,
+						  &(Assignment){&mix.all, &before, loads, choice});
 	return bound;
 }
 
-bool
-ImproveUnits(const Units *units, const Spread *spread, Load bound,
-			 const NodeLoads *before, NodeLoads *loads, NodeIndex *choice)
+void
+MendUnits(const Units *units, const NodeSet *nodes, Assignment *assignment,
+		  Load goal)
 {
 	Mix mix;
 
+	if (IsWithin(assignment, goal))
+		return;
 	SortOut(units, &mix);
-	return Improve(&mix, spread, &(Assignment){&mix.all, before, loads, choice},
-				   bound);
+	if (mix.remote.units.count == 0)
+		MendUnequalUnits(assignment, goal);
+	else
+		SearchTogether(&mix, nodes, assignment, goal, LowerWithFewMoves);
 }
 
 Bound

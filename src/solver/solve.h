@@ -8,6 +8,7 @@
 #ifndef SCHEDULER_SOLVER_SOLVE_H
 #define SCHEDULER_SOLVER_SOLVE_H
 
+#include "solver/search.h"
 #include "solver/spread.h"
 
 /*
@@ -18,12 +19,11 @@ extern Bound SolveUnits(const Units *units, const Spread *spread,
 						NodeLoads *loads, NodeIndex *choice);
 
 /*
- * Improves an assignment that took the nodes from "before" to "loads".  Returns
- * whether it ends as near the bound as SolveUnits() aims to.
+ * Brings the highest load of unequal units down towards a goal, moving few from
+ * assignment->usual.  Remote units may go to any of "nodes".
  */
-extern bool ImproveUnits(const Units *units, const Spread *spread, Load bound,
-						 const NodeLoads *before, NodeLoads *loads,
-						 NodeIndex *choice);
+extern void MendUnits(const Units *units, const NodeSet *nodes,
+					  Assignment *assignment, Load goal);
 
 /* Remote units may go to any of "nodes".  Exact if all weights are equal. */
 extern Bound BoundUnits(const Units *units, const NodeSet *nodes,

@@ -41,6 +41,7 @@ typedef struct Spreader
 	const DenseUnits *units;
 	const uint32	 *keys;
 	const uint64	 *identities;
+	const NodeIndex	 *usual;
 	NodeLoads		  loads; /* the caller's weights, with a fixed seed */
 	Homes			  homes;
 	int64			 *limit; /* by node */
@@ -367,15 +368,21 @@ PlaceLocalUnits(Spreader *spreader, uint32 *order, NodeIndex *choice)
 		if (ListLength(units, order[i]) > 0)
 			listing[count++] = order[i];
 	pinned = SelectUnits(units, listing, count);
-	if (pinned.weights || count >= MANY_UNITS)
+	if (pinned.weights || (count >= MANY_UNITS && spreader->usual == NULL))
 		AssignPinnedUnits(&pinned, &trial, local);
 	else
 	{
+		NodeIndex *usual =
+			GatherArray(spreader->usual, (int32 *) listing, count);
+
 		for (uint32 i = 0; i < count; i++)
-			local[i] = HomeAmong(ListOf(&pinned, i), ListLength(&pinned, i),
-								 spreader->keys[listing[i]],
-								 spreader->identities, &trial);
-		MendEqualUnits(&pinned, NULL, &trial, local);
+			local[i] =
+				usual && Lists(&pinned, i, usual[i])
+					? usual[i]
+					: HomeAmong(ListOf(&pinned, i), ListLength(&pinned, i),
+								spreader->keys[listing[i]],
+								spreader->identities, &trial);
+		MendEqualUnits(&pinned, usual, &trial, local);
 	}
 
 	for (uint32 i = 0, next = 0; i < units->count; i++)
@@ -433,16 +440,20 @@ PlaceInOrder(Spreader *spreader, const uint32 *order, uint32 count,
 /*
  * Set choice[unit] to one of spread->nodes, and add the weights to "loads".
  * The nodes that a unit lists, if any, must be among them.
+ *
+ * With "homes_first" fewer units move after a change, but small ones may leave
+ * no room for a large one.  Returns false, with all assigned, if they did.
  */
-void
+bool
 SpreadUnits(const DenseUnits *units, const uint32 *keys, const Spread *spread,
-			NodeLoads *loads, NodeIndex *choice)
+			bool homes_first, NodeLoads *loads, NodeIndex *choice)
 {
 	const NodeSet *nodes = spread->nodes;
 	Spreader	   spreader = {
 			  .units = units,
 			  .keys = keys,
 			  .identities = spread->identities,
+			  .usual = spread->usual,
 			  .loads = {loads->nnodes, loads->capacity, loads->weight, 0},
 			  .limit = AllocZeroArray(int64, loads->nnodes),
 			  .ceiling = AllocZeroArray(int64, loads->nnodes),
@@ -455,19 +466,14 @@ SpreadUnits(const DenseUnits *units, const uint32 *keys, const Spread *spread,
 	SetLimits(&spreader, spread);
 	StartHomes(&spreader.homes, nodes, spread->identities, loads, units->count);
 
-	if (!HasLists(units) && (units->weights == NULL || spreader.slack > 0))
+	if (homes_first && !HasLists(units) &&
+		(units->weights == NULL || spreader.slack > 0))
 	{
-		NodeLoads before = CopyLoads(loads);
-
 		order = AllocArray(uint32, units->count);
 		PlaceInOrder(&spreader, order, PlaceAtHome(&spreader, order, choice),
 					 choice);
 		pfree(order);
-		if (!spreader.overfull || units->weights == NULL)
-			return;
-
-		/* A large unit found no room.  Start again, largest first. */
-		memcpy(loads->weight, before.weight, sizeof(int64) * loads->nnodes);
+		return !spreader.overfull || units->weights == NULL;
 	}
 	order = OrderByKey(units, keys);
 	PlaceInOrder(&spreader, order,
@@ -475,4 +481,5 @@ SpreadUnits(const DenseUnits *units, const uint32 *keys, const Spread *spread,
 								 : units->count,
 				 choice);
 	pfree(order);
+	return true;
 }

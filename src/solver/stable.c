@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "solver/homes.h"
+#include "solver/key_order.h"
 #include "solver/pinned.h"
 #include "solver/solve.h"
 #include "solver/stable.h"
@@ -72,8 +73,8 @@ SolveAfresh(const Units *units, const Spread *spread, NodeLoads *loads,
 
 /* Places the orphans on top of the others, and adds all weights to "loads". */
 static void
-PlaceOrphans(const Units *units, const Spread *spread, NodeLoads *loads,
-			 NodeIndex *choice)
+PlaceOrphans(const Units *units, const Spread *spread, const NodeIndex *usual,
+			 NodeLoads *loads, NodeIndex *choice)
 {
 	int32	  *positions = AllocArray(int32, units->count);
 	int		   count = 0;
@@ -83,8 +84,8 @@ PlaceOrphans(const Units *units, const Spread *spread, NodeLoads *loads,
 	for (int unit = 0; unit < units->count; unit++)
 	{
 		CHECK_FOR_INTERRUPTS_AT(unit);
-		if (UnitIsRemote(units, unit) ? spread->nodes->member[choice[unit]]
-									  : UnitHasHost(units, unit, choice[unit]))
+		choice[unit] = usual[unit];
+		if (choice[unit] != NO_NODE)
 			loads->weight[choice[unit]] += UnitWeight(units, unit);
 		else
 			positions[count++] = unit;
@@ -107,22 +108,20 @@ PlaceOrphans(const Units *units, const Spread *spread, NodeLoads *loads,
  */
 static void
 MendEqual(const Units *units, const DenseUnits *dense, const Spread *spread,
-		  NodeLoads *loads, NodeIndex *choice)
+		  const NodeIndex *usual, NodeLoads *loads, NodeIndex *choice)
 {
-	NodeIndex *usual = AllocArray(NodeIndex, units->count);
-
-	memcpy(usual, choice, sizeof(NodeIndex) * units->count);
 	if (units->count >= MANY_UNITS)
 	{
 		NodeLoads trial = CopyLoads(loads);
 
-		PlaceOrphans(units, spread, &trial, choice);
+		PlaceOrphans(units, spread, usual, &trial, choice);
 	}
 	else
 	{
 		for (int unit = 0; unit < units->count; unit++)
-			if (!UnitHasHost(units, unit, choice[unit]))
-				choice[unit] = HomeOfUnit(units, unit, spread, loads);
+			choice[unit] = usual[unit] != NO_NODE
+							   ? usual[unit]
+							   : HomeOfUnit(units, unit, spread, loads);
 	}
 	MendEqualUnits(dense, usual, loads, choice);
 }
@@ -137,51 +136,13 @@ Tolerance(const DenseUnits *units, const Spread *spread)
 	return TOLERANCE;
 }
 
-/*
- * Mends the usual assignment of unequal or remote units.  If that ends too far
- * from the bound, and a fresh assignment is clearly better, takes that instead.
- */
-static Bound
-MendOthers(const Units *units, const Spread *spread, NodeLoads *loads,
-		   NodeIndex *choice)
+static bool
+AreAllRemote(const Units *units)
 {
-	NodeLoads  before = CopyLoads(loads);
-	NodeLoads  fresh = CopyLoads(loads);
-	Bound	   bound = BoundUnits(units, spread->nodes, loads);
-	Spread	   whole = *spread;
-	DenseUnits dense = MakeDense(units);
-	int32	   tolerance = Tolerance(&dense, spread);
-	Load	   goal = RaiseLoad(bound.load, tolerance);
-	NodeIndex *other;
-
-	if (spread->nodes)
-	{
-		/* The orphans are allowed the imbalance that all the units would be. */
-		whole.imbalance = AllowedImbalance(&dense, spread);
-
-		/* ImproveUnits() adds that to the goal, in place of the tolerance. */
-		if (whole.imbalance > 0)
-			goal = bound.load;
-	}
-	PlaceOrphans(units, &whole, loads, choice);
-	if (ImproveUnits(units, spread, goal, &before, loads, choice))
-		return bound;
-
-	other = AllocArray(NodeIndex, units->count);
-	SolveUnits(units, spread, &fresh, other);
-	if (CompareLoads(RaiseLoad(HighestLoad(&fresh, &before), tolerance),
-					 HighestLoad(loads, &before)) < 0)
-	{
-		memcpy(loads->weight, fresh.weight, sizeof(int64) * loads->nnodes);
-		memcpy(choice, other, sizeof(NodeIndex) * units->count);
-	}
-	return bound;
+	return units->remote ? memchr(units->remote, false, units->count) == NULL
+						 : units->all_remote;
 }
 
-/*
- * Such units are always assigned afresh: keeping one on its usual node could
- * take the room that another needs to be read locally.
- */
 static bool
 AnyRemoteHasHosts(const Units *units)
 {
@@ -192,17 +153,151 @@ AnyRemoteHasHosts(const Units *units)
 	return false;
 }
 
+/* Pins each unit that has hosts to those and to its usual node. */
+static Units
+PinToHosts(const Units *units, const NodeIndex *usual)
+{
+	Units	   pinned = *units;
+	uint32	  *start = AllocArray(uint32, units->count + 1);
+	bool	  *remote = AllocArray(bool, units->count);
+	NodeIndex *hosts =
+		AllocArray(NodeIndex, units->host_start[units->count] -
+								  units->host_start[0] + units->count);
+
+	start[0] = 0;
+	for (int unit = 0; unit < units->count; unit++)
+	{
+		int length = UnitHostCount(units, unit);
+
+		CHECK_FOR_INTERRUPTS_AT(unit);
+		memcpy(&hosts[start[unit]], UnitHosts(units, unit),
+			   sizeof(NodeIndex) * length);
+		remote[unit] = length == 0;
+		if (length > 0 && usual[unit] != NO_NODE &&
+			!UnitHasHost(units, unit, usual[unit]))
+			hosts[start[unit] + length++] = usual[unit];
+		start[unit + 1] = start[unit] + length;
+	}
+	pinned.host_start = start;
+	pinned.hosts = hosts;
+	pinned.remote = remote;
+	return pinned;
+}
+
+/*
+ * Mends the usual assignment of unequal or remote units.  If the orphans do not
+ * fit near the bound, a fresh assignment shows what load can be reached, and is
+ * the last resort.
+ */
+static Bound
+MendOthers(const Units *units, const Spread *spread, const NodeIndex *usual,
+		   NodeLoads *loads, NodeIndex *choice)
+{
+	NodeLoads  before = CopyLoads(loads);
+	NodeLoads  fresh = CopyLoads(loads);
+	Bound	   bound = BoundUnits(units, spread->nodes, loads);
+	DenseUnits dense = MakeDense(units);
+	Assignment mended = {&dense, &before, loads, choice, .usual = usual};
+	bool	   has_local = dense.weights && AnyRemoteHasHosts(units);
+	Units	   local = has_local ? PinToHosts(units, usual) : *units;
+	int32	   tolerance = Tolerance(&dense, spread);
+	Spread	   whole = *spread;
+	Load	   goal;
+	NodeIndex *other;
+
+	/* The orphans are allowed the imbalance that all the units would be. */
+	whole.imbalance = spread->nodes ? AllowedImbalance(&dense, spread) : 0;
+	goal = RaiseLoad(bound.load,
+					 whole.imbalance > 0 ? whole.imbalance : tolerance);
+	PlaceOrphans(&local, &whole, usual, loads, choice);
+	if (IsWithin(&mended, goal))
+		return bound;
+
+	other = AllocArray(NodeIndex, units->count);
+	SolveUnits(units, spread, &fresh, other);
+	if (whole.imbalance == 0 ||
+		CompareLoads(HighestLoad(&fresh, &before), goal) > 0)
+		goal = RaiseLoad(HighestLoad(&fresh, &before), tolerance);
+
+	/* A remote read costs every query, where a move costs only the next. */
+	if (has_local)
+		MendUnits(&local, spread->nodes, &mended, goal);
+	if (dense.weights)
+		MendUnits(units, spread->nodes, &mended, goal);
+	if (!IsWithin(&mended, goal))
+	{
+		memcpy(loads->weight, fresh.weight, sizeof(int64) * loads->nnodes);
+		memcpy(choice, other, sizeof(NodeIndex) * units->count);
+	}
+	return bound;
+}
+
+/*
+ * Mends remote units, some of which have hosts.  As in SpreadUnits(), neither
+ * their order nor the seed may matter.
+ */
+static Bound
+MendRemote(const Units *units, const Spread *spread, const NodeIndex *usual,
+		   NodeLoads *loads, NodeIndex *choice)
+{
+	DenseUnits dense = MakeDense(units);
+	Spread	   again = *spread;
+	NodeLoads  unseeded = *loads;
+	int32	  *order;
+	Units	   sorted;
+	NodeIndex *chosen;
+	Bound	   bound;
+
+	/* Spreading equal ones again keeps as many local as can be. */
+	again.usual = usual;
+	if (dense.weights == NULL)
+		return SolveUnits(units, &again, loads, choice);
+
+	order = (int32 *) OrderByKey(&dense, units->keys);
+	sorted = PickUnits(units, order, units->count);
+	chosen = AllocArray(NodeIndex, units->count);
+	unseeded.seed = 0;
+	bound = MendOthers(&sorted, spread, GatherArray(usual, order, units->count),
+					   &unseeded, chosen);
+	for (int i = 0; i < units->count; i++)
+		choice[order[i]] = chosen[i];
+	if (bound.unit != NO_UNIT)
+		bound.unit = order[bound.unit];
+	return bound;
+}
+
+/* By unit: its node if none were out, or NO_NODE for an orphan. */
+static NodeIndex *
+UsualNodes(const Units *units, const Usual *usual, const Spread *spread,
+		   const NodeLoads *loads)
+{
+	NodeIndex *choice = AllocArray(NodeIndex, units->count);
+	NodeLoads  idle = *loads;
+	Spread	   everywhere = *spread;
+
+	idle.weight = AllocZeroArray(int64, loads->nnodes);
+	everywhere.nodes = usual->nodes;
+	SolveAfresh(&usual->units, &everywhere, &idle, choice);
+	for (int unit = 0; unit < units->count; unit++)
+	{
+		CHECK_FOR_INTERRUPTS_AT(unit);
+		if (UnitIsRemote(units, unit) ? !spread->nodes->member[choice[unit]]
+									  : !UnitHasHost(units, unit, choice[unit]))
+			choice[unit] = NO_NODE;
+	}
+	return choice;
+}
+
 Bound
 SolveStably(const Units *units, const Usual *usual, const Spread *spread,
 			NodeLoads *loads, NodeIndex *choice)
 {
-	NodeLoads  idle = *loads;
-	Spread	   everywhere = *spread;
+	NodeIndex *nodes;
 	DenseUnits dense;
 	bool	   equal;
 	Bound	   bound;
 
-	if (usual == NULL || AnyRemoteHasHosts(units))
+	if (usual == NULL)
 		return SolveAfresh(units, spread, loads, choice);
 
 	equal = AreEqualAndPinned(units, &dense);
@@ -216,11 +311,11 @@ SolveStably(const Units *units, const Usual *usual, const Spread *spread,
 			return bound;
 	}
 
-	idle.weight = AllocZeroArray(int64, loads->nnodes);
-	everywhere.nodes = usual->nodes;
-	SolveAfresh(&usual->units, &everywhere, &idle, choice);
+	nodes = UsualNodes(units, usual, spread, loads);
+	if (AreAllRemote(units) && AnyRemoteHasHosts(units))
+		return MendRemote(units, spread, nodes, loads, choice);
 	if (!equal)
-		return MendOthers(units, spread, loads, choice);
-	MendEqual(units, &dense, spread, loads, choice);
+		return MendOthers(units, spread, nodes, loads, choice);
+	MendEqual(units, &dense, spread, nodes, loads, choice);
 	return NO_BOUND;
 }

@@ -21,6 +21,9 @@
 /* With fewer units a node, rounding a flow moves more of them than a search. */
 #define MIN_UNITS_FOR_FLOW 32
 
+/* A flow aims this far below the goal, to leave room for rounding. */
+#define FLOW_MARGIN (MILLION / 200)
+
 /* The best assignment if units could be cut. */
 typedef struct Relaxation
 {
@@ -96,6 +99,16 @@ KeepBetter(Assignment *assignment, const NodeIndex *choice)
 	pfree(trial.weight);
 }
 
+static inline uint32
+FullestArc(const Network *network, uint32 group)
+{
+	uint32 best = network->start[group];
+
+	for (uint32 arc = best + 1; arc < network->start[group + 1]; arc++)
+		best = *ArcFlow(network, arc) > *ArcFlow(network, best) ? arc : best;
+	return best;
+}
+
 /* Send each unit, largest first, down its group's arc with most flow left. */
 static void
 TryFollowingFlow(Assignment *assignment, Relaxation *relaxed,
@@ -109,12 +122,9 @@ TryFollowingFlow(Assignment *assignment, Relaxation *relaxed,
 	{
 		uint32 unit = order[i];
 		uint32 group = relaxed->group_of ? relaxed->group_of[unit] : unit;
-		uint32 best = network->start[group];
+		uint32 best = FullestArc(network, group);
 
 		CHECK_FOR_INTERRUPTS_AT(i);
-		for (uint32 arc = best + 1; arc < network->start[group + 1]; arc++)
-			best =
-				*ArcFlow(network, arc) > *ArcFlow(network, best) ? arc : best;
 		*ArcFlow(network, best) -= units->weights[unit];
 		choice[unit] = network->nodes[best];
 	}
@@ -230,21 +240,51 @@ AssignUnequalUnitsBelow(const DenseUnits *units, NodeLoads *loads,
 	AssignUntil(units, loads, choice, &enough);
 }
 
+/*
+ * Passes weight from the nodes above a goal to the nearest with room.  The flow
+ * tries units in the order given, and large ones shift most for a move.
+ */
+static void
+ShedByFlow(Assignment *assignment, Load goal)
+{
+	const DenseUnits *units = assignment->units;
+	NodeLoads		 *loads = assignment->loads;
+	uint32			 *order = OrderBySize(units);
+	DenseUnits		  sorted = SelectUnits(units, order, units->count);
+	int64			 *excess = AllocArray(int64, loads->nnodes);
+	Network			  network;
+
+	goal.weight -= RaiseLoad(goal, FLOW_MARGIN).weight - goal.weight;
+	for (int node = 0; node < loads->nnodes; node++)
+		excess[node] =
+			loads->weight[node] - WeightAtLoad(goal, loads->capacity[node]);
+	NetworkOfUnits(
+		&sorted, 0,
+		GatherArray(assignment->choice, (int32 *) order, units->count),
+		&network);
+	RouteExcess(&network, loads->nnodes, excess);
+
+	for (uint32 i = 0; i < units->count; i++)
+	{
+		NodeIndex *choice = &assignment->choice[order[i]];
+
+		loads->weight[*choice] -= sorted.weights[i];
+		*choice = network.nodes[FullestArc(&network, i)];
+		loads->weight[*choice] += sorted.weights[i];
+	}
+}
+
 void
 MendUnequalUnits(Assignment *assignment, Load goal)
 {
 	const DenseUnits *units = assignment->units;
-	Relaxation		  relaxed = {0};
 
 	/* A search is slow to pass much weight along a ring; a flow is not. */
-	if (!IsWithin(assignment, goal) && units->count <= MAX_UNGROUPED_FLOW &&
+	if (units->count <= MAX_UNGROUPED_FLOW &&
 		units->count / assignment->loads->nnodes >= MIN_UNITS_FOR_FLOW)
-	{
-		NetworkOfUnits(units, 0, assignment->choice, &relaxed.network);
-		BalanceFlow(&relaxed.network, assignment->before);
-		TryFollowingFlow(assignment, &relaxed, OrderBySize(units));
-	}
-	LowerHighestLoad(assignment, goal);
+		ShedByFlow(assignment, goal);
+	LowerWithFewMoves(assignment, goal);
+	UndoNeedlessMoves(assignment, goal);
 }
 
 Bound

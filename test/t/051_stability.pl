@@ -29,9 +29,10 @@ sub rows
 sub lay_out
 {
 	my ($nodes, $buckets, $replicas, $layout) = @_;
-	my $external = $layout eq 'external' ? 'true' : 'false';
+	my $anywhere = $layout eq 'external' ? 'true' : 'false';
+	my $external = $layout =~ /external/ ? 'true' : 'false';
 	$replicas = 'NULL' if $layout eq 'external';
-	my $scatter = $layout ne 'random' ? q{} : qq{
+	my $scatter = $layout !~ /random/ ? q{} : qq{
 		DELETE FROM replicas;
 		INSERT INTO replicas SELECT relation_id, shard_id, n FROM shards, LATERAL (
 			SELECT n FROM generate_series(0, $nodes - 1) n
@@ -45,7 +46,7 @@ sub lay_out
 		$scatter
 		ANALYZE shards, replicas, nodes;
 		SELECT string_agg(coalesce(r.node_id, n.node_id)::text, ',')
-		FROM shards LEFT JOIN replicas r USING (shard_id) LEFT JOIN nodes n ON $external
+		FROM shards LEFT JOIN replicas r USING (shard_id) LEFT JOIN nodes n ON $anywhere
 		GROUP BY bucket ORDER BY bucket});
 }
 
@@ -155,10 +156,13 @@ for my $shape (@shapes)
 {
 	my ($nodes, $buckets, $replicas) = @$shape;
 
-	for my $layout (qw(dealt random external))
+	for my $layout (qw(dealt random external external_random))
 	{
 		# Any node can take an external bucket, which makes the flow slow.
 		next if $layout eq 'external' && $nodes * $buckets > 7000;
+
+		# Files leave their replicas if some node has too few of them.
+		next if $layout eq 'external_random' && $buckets < 10 * $nodes;
 
 		my $name = "$nodes nodes, $buckets buckets of $replicas, $layout";
 		my @hosts = lay_out(@$shape, $layout);
