@@ -35,8 +35,7 @@
 /* A round of serving that takes longer has stalled the workers for the rest. */
 #define USUAL_ROUND_USECS 50000
 
-/* Memory past these is given back, not saved for the next reply or round. */
-#define USUAL_REPLY_BYTES (8 * 1024 * 1024)
+/* The memory of a larger round is given back, not saved for the next. */
 #define USUAL_ROUND_BYTES (32 * 1024 * 1024)
 
 /* The service's end of a backend's channel. */
@@ -124,10 +123,10 @@ ContinueReply(Peer *peer)
 
 	peer->replying = result == SHM_MQ_WOULD_BLOCK;
 	peer->gone = result == SHM_MQ_DETACHED;
-	if (!peer->replying && peer->reply.maxlen > USUAL_REPLY_BYTES)
+	if (!peer->replying && peer->reply.maxlen > CHANNEL_KEPT_BUFFER)
 	{
-		peer->reply.data = repalloc(peer->reply.data, USUAL_REPLY_BYTES);
-		peer->reply.maxlen = USUAL_REPLY_BYTES;
+		peer->reply.data = repalloc(peer->reply.data, CHANNEL_KEPT_BUFFER);
+		peer->reply.maxlen = CHANNEL_KEPT_BUFFER;
 		resetStringInfo(&peer->reply);
 	}
 }
