@@ -31,7 +31,7 @@ CommonLocation(const LocationTree *tree, const NodeIndex *nodes, int count)
 {
 	int common = tree->location_of[nodes[0]];
 
-	for (int i = 1; i < count; i++)
+	for (int i = 1; i < count && common != ROOT_LOCATION; i++)
 	{
 		while (LocationAtDepth(tree, nodes[i], tree->locations[common].depth) !=
 			   common)

@@ -121,7 +121,7 @@ AddRelation(Inventory *inventory, HTAB *buckets, const Topology *topology,
 							  .nreplicas = (int) (map->replica_start[i + 1] -
 												  map->replica_start[i])};
 			key.bucket = SplitBucket(&map->shards, i);
-			key.nodes = TabletNodes(shard);
+			key.nodes = key.bucket == UNKNOWN ? 0 : TabletNodes(shard);
 			shard->unit = FindUnit(inventory, buckets, &key);
 		}
 	}

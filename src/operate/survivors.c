@@ -29,6 +29,9 @@
 /* For each failed node, stop widening the sample at this many survivors. */
 #define AMPLE_REACH 256
 
+/* Keys are sorted by eleven bits at a time. */
+#define DIGIT_MASK UINT64CONST(0x7FF)
+
 struct Survivors
 {
 	const Topology *topology;
@@ -188,20 +191,68 @@ CompareShards(const KeyedShard *x, const KeyedShard *y, const DenseUnits *units)
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-/* Tie shards with the same readers into bundles of up to the given weight. */
-static DenseUnits
-BundleShards(const DenseUnits *shards, int nnodes, int64 max_weight)
+/* A stable sort by one digit of the keys */
+static void
+SortByDigit(KeyedShard *to, const KeyedShard *from, uint32 count, int shift)
+{
+	uint32 next[DIGIT_MASK + 2] = {0};
+
+	CHECK_FOR_INTERRUPTS();
+	for (uint32 i = 0; i < count; i++)
+		next[(from[i].key >> shift & DIGIT_MASK) + 1]++;
+	for (uint32 digit = 0; digit < DIGIT_MASK; digit++)
+		next[digit + 1] += next[digit];
+	for (uint32 i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS_AT(i);
+		to[next[from[i].key >> shift & DIGIT_MASK]++] = from[i];
+	}
+}
+
+/* The shards, in the order of CompareShards() */
+static KeyedShard *
+OrderShards(const DenseUnits *shards, int nnodes)
 {
 	KeyedShard *order = AllocArray(KeyedShard, shards->count);
-	UnitBuilder list = BeginUnits(shards->count, shards->start[shards->count]);
+	KeyedShard *spare;
 	int			bits = pg_ceil_log2_32(nnodes + 1);
+	uint64		used = 0;
 
 	for (uint32 i = 0; i < shards->count; i++)
 	{
 		CHECK_FOR_INTERRUPTS_AT(i);
 		order[i] = (KeyedShard){ReadersKey(shards, i, bits), i};
+		used |= order[i].key;
 	}
-	SortShards(order, shards->count, shards);
+	if (used & 1)
+	{
+		SortShards(order, shards->count, shards);
+		return order;
+	}
+
+	/* The keys hold all readers, so nothing has to be compared. */
+	spare = AllocArray(KeyedShard, shards->count);
+	while (used != 0)
+	{
+		int			shift = pg_rightmost_one_pos64(used);
+		KeyedShard *sorted = spare;
+
+		SortByDigit(sorted, order, shards->count, shift);
+		spare = order;
+		order = sorted;
+		used &= ~(DIGIT_MASK << shift);
+	}
+	pfree(spare);
+	return order;
+}
+
+/* Tie shards with the same readers into bundles of up to the given weight. */
+static DenseUnits
+BundleShards(const DenseUnits *shards, int nnodes, int64 max_weight)
+{
+	KeyedShard *order = OrderShards(shards, nnodes);
+	UnitBuilder list = BeginUnits(shards->count, shards->start[shards->count]);
+
 	for (uint32 i = 0; i < shards->count; i++)
 	{
 		uint32 shard = order[i].shard;
