@@ -4,15 +4,16 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/table.h"
 #include "executor/spi.h"
-#include "storage/bufmgr.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
 
 #include "api/call.h"
 #include "api/rows.h"
 #include "catalog/catalog.h"
 #include "catalog/tables.h"
+#include "common/compare.h"
 #include "common/limits.h"
 #include "schedule/bind/eligibility.h"
 #include "operate/failure.h"
@@ -23,28 +24,37 @@
 PG_FUNCTION_INFO_V1(scheduler_failure_impact);
 PG_FUNCTION_INFO_V1(scheduler_rebalance_plan);
 
-/*
- * Refuse too many shards before any is loaded, since each relation alone may
- * fit.  Counting is spared if the table is too small to hold so many.
- */
+static int
+CompareIds(const void *a, const void *b)
+{
+	return COMPARE(*(const int64 *) a, *(const int64 *) b);
+}
+
+/* Refuse too many shards before any is loaded: each relation alone may fit. */
 static void
-CheckStoredShards(void)
+CheckStoredShards(int64 *relation_ids, int nrelations)
 {
 	Relation shards = OpenTable(TABLE_SHARDS, AccessShareLock);
-	int64	 room =
-		(int64) RelationGetNumberOfBlocks(shards) * MaxHeapTuplesPerPage;
-	bool isnull;
 
+	if (nrelations > 0 && TableMayExceed(shards, MAX_SPLITS))
+	{
+		RelationScan scan = BeginWholeScan(shards, GetActiveSnapshot(), 0);
+		int64		 count = 0;
+		HeapTuple	 tuple;
+
+		CheckTableReadable(shards);
+		qsort(relation_ids, nrelations, sizeof(int64), CompareIds);
+		while (count <= MAX_SPLITS && (tuple = NextRow(&scan)) != NULL)
+		{
+			int64 id = RelationIdOf(tuple);
+
+			count += bsearch(&id, relation_ids, nrelations, sizeof(int64),
+							 CompareIds) != NULL;
+		}
+		EndRelationScan(&scan);
+		CheckInventorySize(count);
+	}
 	table_close(shards, NoLock);
-	if (room <= MAX_SPLITS)
-		return;
-	if (SPI_execute(
-			"SELECT pg_catalog.count(*) FROM scheduler.shards s, scheduler.relations r"
-			" WHERE s.relation_id OPERATOR(pg_catalog.=) r.relation_id AND NOT r.external",
-			true, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not count the shards");
-	CheckInventorySize(DatumGetInt64(SPI_getbinval(
-		SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull)));
 }
 
 /* The nodes, and the relations that they store, by name. */
@@ -53,20 +63,27 @@ LoadStoredRelations(void)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	const char	**names;
+	int64		 *ids;
 	int			  count;
 
 	SPI_connect();
-	CheckStoredShards();
-	if (SPI_execute("SELECT name FROM scheduler.relations WHERE NOT external"
-					" ORDER BY name COLLATE pg_catalog.\"C\"",
-					true, 0) != SPI_OK_SELECT)
+	if (SPI_execute(
+			"SELECT name, relation_id FROM scheduler.relations"
+			" WHERE NOT external ORDER BY name COLLATE pg_catalog.\"C\"",
+			true, 0) != SPI_OK_SELECT)
 		elog(ERROR, "could not list the relations");
 	count = (int) SPI_processed;
 	names = SPI_palloc(sizeof(char *) * count);
+	ids = palloc(sizeof(int64) * count);
 	for (int i = 0; i < count; i++)
-		names[i] =
-			MemoryContextStrdup(caller, SPI_getvalue(SPI_tuptable->vals[i],
-													 SPI_tuptable->tupdesc, 1));
+	{
+		HeapTuple row = SPI_tuptable->vals[i];
+
+		names[i] = MemoryContextStrdup(
+			caller, SPI_getvalue(row, SPI_tuptable->tupdesc, 1));
+		ids[i] = pg_strtoint64(SPI_getvalue(row, SPI_tuptable->tupdesc, 2));
+	}
+	CheckStoredShards(ids, count);
 	SPI_finish();
 	return LoadTopology(names, count);
 }

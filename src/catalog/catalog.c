@@ -244,11 +244,14 @@ LoadMap(const Reading *reading, ShardMap *map, uint64 version)
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "scheduler map", ALLOCSET_START_SMALL_SIZES);
 	MemoryContext	caller = MemoryContextSwitchTo(context);
+	Relation		shards = reading->tables[TABLE_SHARDS];
+	Relation		replicas = reading->tables[TABLE_REPLICAS];
 	const ShardMap *shared;
 
-	LoadReplicas(
-		map, LoadShards(map, reading->tables[TABLE_SHARDS], reading->snapshot),
-		reading->tables[TABLE_REPLICAS], reading->snapshot, reading->topology);
+	CheckShardsFit(map, shards, reading->snapshot);
+	CheckReplicasFit(map, replicas, reading->snapshot, reading->topology);
+	LoadReplicas(map, LoadShards(map, shards, reading->snapshot), replicas,
+				 reading->snapshot, reading->topology);
 	MemoryContextSwitchTo(caller);
 
 	shared = OfferMap(map, version, reading->snapshot->xmax);

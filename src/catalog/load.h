@@ -20,6 +20,15 @@ extern ClusterNode *LoadNodes(Relation table, Snapshot snapshot, int *nnodes);
 extern ShardMap *LoadRelation(Relation table, Snapshot snapshot,
 							  const char *name);
 
+/*
+ * These refuse a relation that is far quicker to measure than to load, if it is
+ * past a limit.  Any other is refused as it is loaded.
+ */
+extern void CheckShardsFit(const ShardMap *map, Relation table,
+						   Snapshot snapshot);
+extern void CheckReplicasFit(ShardMap *map, Relation table, Snapshot snapshot,
+							 const Topology *topology);
+
 /* Where each shard of a map is, listed by ascending shard id. */
 typedef struct ShardsById
 {

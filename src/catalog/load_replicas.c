@@ -149,13 +149,19 @@ NumberNode(ReplicaReader *reader, int64 id)
 	return node;
 }
 
+static inline void
+CheckReplicaCount(const ShardMap *map, int64 count)
+{
+	if (count > MAX_REPLICAS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("relation \"%s\" has more than %d replicas", map->name,
+					   MAX_REPLICAS));
+}
+
 static void
 GrowRows(ReplicaReader *reader)
 {
-	if (reader->count == MAX_REPLICAS)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("relation \"%s\" has more than %d replicas",
-					   reader->map->name, MAX_REPLICAS));
+	CheckReplicaCount(reader->map, reader->count + 1);
 	reader->room = Min(reader->room * 2, MAX_REPLICAS);
 	reader->shards = repalloc(reader->shards, reader->room * sizeof(int32));
 	reader->replicas =
@@ -305,6 +311,44 @@ ListStandbys(const Topology *topology)
 			standbys[node->primary] = lappend(standbys[node->primary], node);
 	}
 	return standbys;
+}
+
+void
+CheckReplicasFit(ShardMap *map, Relation table, Snapshot snapshot,
+				 const Topology *topology)
+{
+	ReplicaReader reader = {.map = map, .topology = topology};
+	int			  most_standbys = 0;
+	int64		  count = 0;
+	PageScan	 *scan;
+
+	reader.standbys = ListStandbys(topology);
+	for (int n = 0; n < topology->nnodes; n++)
+		most_standbys = Max(most_standbys, list_length(reader.standbys[n]));
+	if (!RelationMayExceed(TABLE_REPLICAS, table, snapshot, map->id,
+						   MAX_REPLICAS / (1 + most_standbys)))
+		return;
+
+	reader.nodes = NodeNumbers_create(CurrentMemoryContext, 32, NULL);
+	scan = BeginPageScan(table, snapshot, 1);
+	while (ReadNextPage(scan))
+	{
+		for (int i = 0; i < scan->nrows; i++)
+		{
+			HeapTupleData	  tuple = {.t_data = scan->rows[i]};
+			const ReplicaRow *row = (ReplicaRow *) GETSTRUCT(&tuple);
+
+			if (row->relation_id != map->id)
+				continue;
+			count++;
+			if (most_standbys > 0)
+				count +=
+					list_length(NumberNode(&reader, row->node_id)->standbys);
+		}
+		CheckReplicaCount(map, count);
+	}
+	EndPageScan(scan);
+	NodeNumbers_destroy(reader.nodes);
 }
 
 void

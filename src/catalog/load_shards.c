@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
+#include "access/relscan.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/pg_list.h"
@@ -20,6 +22,9 @@
 #include "common/sort.h"
 
 #define MAX_SHARDS_OF_ONE_HOME 8
+
+/* Once so many bytes of paths are loaded, the rest are measured first. */
+#define MANY_PATH_BYTES (NO_PATH / 32)
 
 enum
 {
@@ -81,6 +86,69 @@ typedef struct NumberedId
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
+
+static inline void
+CheckShardTotals(const ShardMap *map, int64 count, uint64 path_size)
+{
+	if (count > MAX_SPLITS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("relation \"%s\" has more than %d shards", map->name,
+					   MAX_SPLITS));
+	if (path_size > NO_PATH)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("the paths of relation \"%s\" exceed 4 GB", map->name));
+}
+
+/* Takes the length of each path from its header, and so unpacks none. */
+static void
+MeasureShards(const ShardMap *map, Relation table, RelationScan scan)
+{
+	int64	  count = 0;
+	uint64	  path_size = 0;
+	HeapTuple tuple;
+
+	while ((tuple = NextRelationRow(&scan)) != NULL)
+	{
+		bool  isnull;
+		Datum path = heap_getattr(tuple, SHARD_PATH + 1,
+								  RelationGetDescr(table), &isnull);
+
+		if (!isnull)
+			path_size += toast_raw_datum_size(path) - VARHDRSZ + 1;
+		CheckShardTotals(map, ++count, path_size);
+	}
+	EndRelationScan(&scan);
+}
+
+/* The relation's lowest shard id or, going backward, its highest. */
+static uint64
+FirstShardId(const ShardMap *map, Relation table, Snapshot snapshot,
+			 ScanDirection direction)
+{
+	SysScanDesc scan =
+		BeginKeyScan(TABLE_SHARDS, table, snapshot, Int64GetDatum(map->id));
+	HeapTuple tuple =
+		scan->irel ? systable_getnext_ordered(scan, direction) : NULL;
+	uint64 id = tuple ? ((int64 *) GETSTRUCT(tuple))[SHARD_ID] : 0;
+
+	systable_endscan(scan);
+	return id;
+}
+
+void
+CheckShardsFit(const ShardMap *map, Relation table, Snapshot snapshot)
+{
+	uint64 span;
+
+	if (!RelationMayExceed(TABLE_SHARDS, table, snapshot, map->id, MAX_SPLITS))
+		return;
+
+	/* The span of the ids bounds their number, and costs no scan. */
+	span = FirstShardId(map, table, snapshot, BackwardScanDirection) -
+		   FirstShardId(map, table, snapshot, ForwardScanDirection);
+	if (span >= MAX_SPLITS)
+		MeasureShards(map, table, BeginWholeScan(table, snapshot, map->id));
+}
 
 static uint32
 HashName(const void *key, Size size)
@@ -164,10 +232,7 @@ GrowColumn(const ShardReader *reader, void *column, Size width)
 static void
 GrowColumns(ShardReader *reader)
 {
-	if (reader->count == MAX_SPLITS)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("relation \"%s\" has more than %d shards",
-					   reader->map->name, MAX_SPLITS));
+	CheckShardTotals(reader->map, reader->count + 1, 0);
 	reader->room = Min(reader->room * 2, MAX_SPLITS);
 	reader->ids = GrowColumn(reader, reader->ids, sizeof(int64));
 	reader->partitions = GrowColumn(reader, reader->partitions, sizeof(int32));
@@ -213,12 +278,9 @@ AppendPath(ShardReader *reader, Datum datum)
 	Size  length = VARSIZE_ANY_EXHDR(path);
 	Size  start = reader->path_size;
 
-	if (length >= NO_PATH - start)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("the paths of relation \"%s\" exceed 4 GB",
-					   reader->map->name));
+	CheckShardTotals(reader->map, 0, (uint64) start + length + 1);
 	reader->path_size += length + 1;
-	if (reader->path_size > reader->path_room)
+	if (start + length >= reader->path_room)
 	{
 		reader->path_room = Min(mul_size(reader->path_size, 2), NO_PATH);
 		reader->path_text =
@@ -454,8 +516,16 @@ LoadShards(ShardMap *map, Relation table, Snapshot snapshot)
 	reader.ids = palloc(reader.room * sizeof(int64));
 	while ((tuple = NextRelationRow(&scan)) != NULL)
 	{
+		Size before = reader.path_size;
+
 		DeformRow(&row, tuple);
 		ReadShard(&reader, &row);
+
+		/* Paths may be compressed, so the table's size says little of them. */
+		if (reader.path_size >= MANY_PATH_BYTES && before < MANY_PATH_BYTES)
+			MeasureShards(
+				map, table,
+				BeginRelationScan(TABLE_SHARDS, table, snapshot, map->id));
 	}
 	EndRelationScan(&scan);
 

@@ -30,6 +30,9 @@
  */
 #define HEAP_SCAN_DENSITY 16
 
+/* The pages from which the rows of a large relation are estimated */
+#define SAMPLE_PAGES 256
+
 typedef struct Table
 {
 	const char *name;
@@ -184,43 +187,80 @@ BeginKeyScan(TableId id, Relation table, Snapshot snapshot, Datum key)
  * no row is fetched.
  */
 static bool
-FillsMuchOfTable(TableId id, Relation table, Snapshot snapshot, Datum key)
+IndexHasEntries(TableId id, Relation table, Snapshot snapshot,
+				int64 relation_id, int64 count)
 {
-	SysScanDesc scan = BeginKeyScan(id, table, snapshot, key);
-	int64 left = (int64) RelationGetNumberOfBlocks(table) * HEAP_SCAN_DENSITY;
+	SysScanDesc scan =
+		BeginKeyScan(id, table, snapshot, Int64GetDatum(relation_id));
 
-	while (left > 0 && scan->iscan != NULL &&
+	while (count > 0 && scan->iscan != NULL &&
 		   index_getnext_tid(scan->iscan, ForwardScanDirection) != NULL)
-		left--;
+		count--;
 	systable_endscan(scan);
-	return left == 0;
+	return count == 0;
 }
 
 RelationScan
 BeginRelationScan(TableId id, Relation table, Snapshot snapshot,
 				  int64 relation_id)
 {
-	Datum		 key = Int64GetDatum(relation_id);
-	RelationScan scan = {.relation_id = relation_id};
+	int64 npages = RelationGetNumberOfBlocks(table);
 
-	if (FillsMuchOfTable(id, table, snapshot, key))
+	if (IndexHasEntries(id, table, snapshot, relation_id,
+						npages * HEAP_SCAN_DENSITY))
+		return BeginWholeScan(table, snapshot, relation_id);
+	return (RelationScan){
+		relation_id,
+		.scan = BeginKeyScan(id, table, snapshot, Int64GetDatum(relation_id))};
+}
+
+RelationScan
+BeginWholeScan(Relation table, Snapshot snapshot, int64 relation_id)
+{
+	RelationScan scan = {relation_id, BeginPageScan(table, snapshot, 1)};
+
+	if (scan.pages == NULL)
 		scan.scan =
 			systable_beginscan(table, InvalidOid, false, snapshot, 0, NULL);
-	else
-		scan.scan = BeginKeyScan(id, table, snapshot, key);
 	return scan;
 }
 
-HeapTuple
-NextRelationRow(RelationScan *scan)
+void
+EndRelationScan(RelationScan *scan)
 {
-	HeapTuple tuple;
+	if (scan->pages != NULL)
+		EndPageScan(scan->pages);
+	else
+		systable_endscan(scan->scan);
+}
 
-	/* The scan checks for interrupts on each page. */
-	do
-		tuple = systable_getnext(scan->scan);
-	while (tuple != NULL && *(int64 *) GETSTRUCT(tuple) != scan->relation_id);
-	return tuple;
+bool
+TableMayExceed(Relation table, int64 limit)
+{
+	return RelationGetNumberOfBlocks(table) > limit / MaxHeapTuplesPerPage;
+}
+
+bool
+RelationMayExceed(TableId id, Relation table, Snapshot snapshot,
+				  int64 relation_id, int64 limit)
+{
+	int64		 stride;
+	int64		 estimate = 0;
+	RelationScan sample = {relation_id};
+
+	/* Neither a small table nor a small relation pays for a sample. */
+	if (!TableMayExceed(table, limit) ||
+		!IndexHasEntries(id, table, snapshot, relation_id, limit / 1000))
+		return false;
+
+	stride = RelationGetNumberOfBlocks(table) / SAMPLE_PAGES + 1;
+	sample.pages = BeginPageScan(table, snapshot, stride);
+	if (sample.pages == NULL)
+		return false;
+	while (NextRelationRow(&sample) != NULL)
+		estimate += stride;
+	EndRelationScan(&sample);
+	return estimate > limit / 4 * 3;
 }
 
 Row

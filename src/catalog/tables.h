@@ -9,6 +9,8 @@
 #include "access/htup_details.h"
 #include "utils/rel.h"
 
+#include "catalog/pages.h"
+
 /* In the order in which they are locked. */
 typedef enum TableId
 {
@@ -35,19 +37,50 @@ extern SysScanDesc BeginKeyScan(TableId id, Relation table, Snapshot snapshot,
 /* The rows of one relation in "shards" or "replicas", in no special order. */
 typedef struct RelationScan
 {
-	SysScanDesc scan;
 	int64		relation_id;
+	PageScan   *pages;
+	SysScanDesc scan; /* if that is NULL */
 } RelationScan;
 
+/* The second reads the whole table, however little of it the relation has. */
 extern RelationScan BeginRelationScan(TableId id, Relation table,
 									  Snapshot snapshot, int64 relation_id);
-extern HeapTuple	NextRelationRow(RelationScan *scan);
+extern RelationScan BeginWholeScan(Relation table, Snapshot snapshot,
+								   int64 relation_id);
+extern void			EndRelationScan(RelationScan *scan);
 
-static inline void
-EndRelationScan(RelationScan *scan)
+static inline int64
+RelationIdOf(HeapTuple tuple)
 {
-	systable_endscan(scan->scan);
+	return *(int64 *) GETSTRUCT(tuple);
 }
+
+/* In a whole scan, the next row of any relation.  Checks for interrupts. */
+static inline HeapTuple
+NextRow(RelationScan *scan)
+{
+	return scan->pages ? NextPageRow(scan->pages)
+					   : systable_getnext(scan->scan);
+}
+
+static inline HeapTuple
+NextRelationRow(RelationScan *scan)
+{
+	HeapTuple tuple;
+
+	do
+		tuple = NextRow(scan);
+	while (tuple != NULL && RelationIdOf(tuple) != scan->relation_id);
+	return tuple;
+}
+
+/*
+ * Quick guesses at whether rows are worth counting against a limit.  The second
+ * is true only for a table that BeginPageScan() can read.
+ */
+extern bool TableMayExceed(Relation table, int64 limit);
+extern bool RelationMayExceed(TableId id, Relation table, Snapshot snapshot,
+							  int64 relation_id, int64 limit);
 
 /* Room for the columns of a row, which may be more than ours. */
 typedef struct Row

@@ -218,4 +218,41 @@ limit(
 	"$heavy UPDATE nodes SET state = 'draining' WHERE node_id IN (SELECT node_id FROM replicas);
 	SELECT sum(bytes) FROM rebalance_plan()", 1 << 62);
 
+# A large relation is measured before it is loaded.  These have shards in a
+# bucket that they lack, so one that is found to fit gives another error.
+my $fits = qr/^23514: invalid bucket/;
+my $load = "SELECT fragments(plan_of(scan('t')))";
+my $relations = q{
+	SET session_replication_role = replica;
+	TRUNCATE nodes, relations, shards, replicas;
+	INSERT INTO relations (relation_id, name, distribution) VALUES (1, 't', 'random'), (2, 'other', 'random');};
+
+# With its standbys, a row of node 0 stands for 5,000 replicas.
+my $replicas = qq{$relations
+	INSERT INTO nodes (node_id, name, standby_of)
+	SELECT i, 'n' || i, CASE WHEN i % 5000 > 0 THEN 0 END FROM generate_series(0, 5000) i;
+	INSERT INTO shards (relation_id, shard_id, bucket) SELECT 1, i, 0 FROM generate_series(1, 20100) i;
+	INSERT INTO replicas SELECT 1, i, 0 FROM generate_series(1, 20100) i;
+	SAVEPOINT s; INSERT INTO replicas VALUES (1, 0, 0); ROLLBACK TO s;
+	INSERT INTO replicas VALUES (2, 1, 0);
+	DELETE FROM replicas WHERE shard_id % 201 = 100;};
+like(outcome("$replicas $load"),
+	$fits, '100000000 replicas, beside dead rows and another relation');
+refused("$replicas INSERT INTO replicas VALUES (1, 1, 5000); $load",
+	'more than 100000000 replicas');
+
+# Each path takes a byte more than its length.  They are copied compressed.
+my $paths = qq{$relations
+	CREATE TEMP TABLE long AS SELECT repeat('x', 131071) AS path;
+	INSERT INTO shards (relation_id, shard_id, bucket, path)
+	SELECT 1, i, CASE i WHEN 1100 THEN 0 END, path FROM long, generate_series(1, 32768) i;
+	INSERT INTO shards (relation_id, shard_id, path) VALUES (2, 0, 'x');};
+like(
+	outcome(
+		"$paths UPDATE shards SET path = substr(path, 2) WHERE shard_id = 1; $load"
+	),
+	$fits,
+	'a byte less than 4 GB of paths');
+refused("$paths $load", 'exceed 4 GB');
+
 done_testing();
