@@ -72,6 +72,7 @@ PrefetchNextTake(Share *share)
 			PrefetchAttempt(work->attempt);
 		else
 		{
+			PrefetchAttempt(work->batch->fragment->query->spare_attempts);
 			PrefetchRestOfInstance(work->instance);
 			PrefetchNeighbours(work);
 		}

@@ -184,19 +184,20 @@ DescribeQuantum(Quantum *quantum, const AttemptStatus *attempt, int64 now)
 	quantum->start = now;
 }
 
+/* It stays among the idle ones. */
 static Runner *
-ClaimRunner(Worker *worker)
+IdleRunner(Worker *worker)
 {
-	Runner *runner;
+	if (dlist_is_empty(&worker->idle))
+	{
+		Runner *runner =
+			MemoryContextAllocZero(worker->simulation->context, sizeof(Runner));
 
-	if (!dlist_is_empty(&worker->idle))
-		return dlist_container(Runner, link,
-							   dlist_pop_head_node(&worker->idle));
-	runner =
-		MemoryContextAllocZero(worker->simulation->context, sizeof(Runner));
-	runner->worker = worker;
-	runner->quantum.runner = worker->runners++;
-	return runner;
+		runner->worker = worker;
+		runner->quantum.runner = worker->runners++;
+		dlist_push_head(&worker->idle, &runner->link);
+	}
+	return dlist_head_element(Runner, link, &worker->idle);
 }
 
 static Progress *
@@ -225,12 +226,12 @@ BeginQuantum(Worker *worker, Attempt *attempt)
 	double speed = Speed(fragment, simulation->nodes[status.node].capacity) /
 				   worker->slowdown;
 	int64	 most = BytesPerQuantum(fragment, speed);
-	Transfer transfer;
+	Runner *runner = IdleRunner(worker);
+	Transfer *transfer = &runner->transfer;
 	Outcome	 outcome =
 		 fragment->query->channels
-			 ? BeginTransfer(attempt, &status.split, most, &transfer)
-			 : BeginTaskTransfer(attempt, &status.split, most, &transfer);
-	Runner *runner;
+			 ? BeginTransfer(attempt, &status.split, most, transfer)
+			 : BeginTaskTransfer(attempt, &status.split, most, transfer);
 	int64	duration;
 
 	if (outcome != OUTCOME_RUNNING)
@@ -240,14 +241,14 @@ BeginQuantum(Worker *worker, Attempt *attempt)
 		SendReport(attempt, outcome, 0);
 		return;
 	}
-	progress->runner = runner = ClaimRunner(worker);
+	dlist_delete(&runner->link);
+	progress->runner = runner;
 	runner->attempt = attempt;
 	runner->progress = progress;
-	runner->transfer = transfer;
-	runner->quantum.bytes = transfer.read;
+	runner->quantum.bytes = transfer->read;
 	DescribeQuantum(&runner->quantum, &status, simulation->clock.now);
 	duration =
-		llround(Min((double) transfer.read / speed, (double) (NEVER / 2)));
+		llround(Min((double) transfer->read / speed, (double) (NEVER / 2)));
 	ScheduleEvent(&simulation->clock, &runner->event,
 				  Max(duration, MIN_DURATION), EndQuantum);
 }
