@@ -240,6 +240,13 @@ FROM simulate(pg_temp.workload(pg_temp.query('q', plan_of(pg_temp.files(40, 100)
 WHERE outcome = 'finished';
 ROLLBACK;
 
+-- a row keeps text of any length or none, and the numbers after it
+WITH given AS (SELECT i, CASE WHEN i > 0 THEN repeat('x', i) END AS name FROM generate_series(0, 130) i)
+SELECT count(*) FILTER (WHERE query IS NOT DISTINCT FROM name AND arrival_ms = 1000 * i) AS intact
+FROM given JOIN simulate_queries(pg_temp.workload(VARIADIC ARRAY(
+	SELECT jsonb_strip_nulls(pg_temp.query(name, plan_of(pg_temp.files(1, 1)), jsonb_build_object('arrival_ms', 1000 * i)))
+	FROM given ORDER BY i))) ON query_no = i;
+
 -- too much work is refused before it is run, and a long run can be canceled
 SELECT * FROM simulate(pg_temp.workload(pg_temp.query('q', plan_of(pg_temp.files(2, 2000000000)))));
 SELECT simulate_trace(pg_temp.workload(pg_temp.query('q', plan_of(pg_temp.files(1, 10000000)))));

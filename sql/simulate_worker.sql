@@ -40,6 +40,17 @@ SELECT split, start_ms, end_ms
 FROM simulate_worker(pg_temp.scenario('{}',
 	pg_temp.split('a', 'A', '[[100, 0]]'), pg_temp.split('b', 'B', '[[100, 0]]')) - 'config');
 
+-- however many wait, they go by arrival at first, and then by their run time
+WITH given AS (SELECT i, 1 + i * 7919 % 900 AS ms FROM generate_series(1, 3000) i)
+SELECT array_agg(split::int ORDER BY start_ms) =
+	   ARRAY(SELECT i FROM given ORDER BY i) || ARRAY(SELECT i FROM given ORDER BY ms, i) AS in_order
+FROM simulate_worker((
+	SELECT jsonb_build_object(
+		'tasks', jsonb_agg(jsonb_build_object('id', i::text)),
+		'splits', jsonb_agg(jsonb_build_object('id', i::text, 'task', i::text, 'intermediate', true,
+											   'steps', ARRAY[[ms, 0], [1, 0]]) ORDER BY i))
+	FROM given));
+
 -- errors name the path
 SELECT * FROM simulate_worker('{"config": {}, "tasks": []}');
 SELECT * FROM simulate_worker('{"config": {"runner": 2}, "tasks": [], "splits": []}');

@@ -21,12 +21,19 @@ CompareTurns(const pairingheap_node *a, const pairingheap_node *b, void *arg)
 }
 
 void
-DispatcherInit(Dispatcher *dispatcher, const DispatcherConfig *config)
+DispatcherInit(Dispatcher *dispatcher, const DispatcherConfig *config,
+			   MemoryContext context)
 {
 	*dispatcher = (Dispatcher){.config = *config};
-	LevelQueueInit(&dispatcher->queue, config->multiplier);
+	LevelQueueInit(&dispatcher->queue, config->multiplier, context);
 	dispatcher->candidates.ph_compare = CompareTurns;
 	dlist_init(&dispatcher->backlogged);
+}
+
+void
+DispatcherFree(Dispatcher *dispatcher)
+{
+	LevelQueueFree(&dispatcher->queue);
 }
 
 /* A set with no drivers is linked nowhere, and may simply be freed. */

@@ -8,7 +8,7 @@
  * exchanges and are admitted on arrival, since holding them back would stall
  * senders.
  *
- * The caller owns all the structs, and nothing here allocates or fails.
+ * The caller owns all the structs, and nothing here fails.
  */
 #ifndef SCHEDULER_RUNTIME_DISPATCHER_H
 #define SCHEDULER_RUNTIME_DISPATCHER_H
@@ -75,7 +75,9 @@ typedef struct Driver
 } Driver;
 
 extern void	   DispatcherInit(Dispatcher			 *dispatcher,
-							  const DispatcherConfig *config);
+							  const DispatcherConfig *config,
+							  MemoryContext			  context);
+extern void	   DispatcherFree(Dispatcher *dispatcher);
 extern void	   DriverSetInit(DriverSet *set, Dispatcher *dispatcher,
 							 Account *account, int target);
 extern void	   AddDriver(DriverSet *set, Driver *driver, bool is_leaf);

@@ -14,105 +14,175 @@
 /* Level times are halved beyond this; only their ratios matter. */
 #define MAX_LEVEL_TIME (INT64CONST(1) << 61)
 
+/* The size of a level's array, which bounds the cost of an insertion. */
+#define MIN_SLOTS 4
+#define MAX_SLOTS 1024
+
 /* The total run time at which each level begins. */
 static const int64 LevelStart[LEVEL_COUNT] = {
 	0, NS_PER_SECOND, 10 * NS_PER_SECOND, 60 * NS_PER_SECOND,
 	300 * NS_PER_SECOND};
 
+static Slot
+SlotFor(const QueueEntry *entry)
+{
+	return (Slot){entry->rank.priority, entry->arrival,
+				  unconstify(QueueEntry *, entry)};
+}
+
 /* The lowest priority goes first, then the earliest arrival. */
 static bool
-Precedes(const QueueEntry *x, const QueueEntry *y)
+Precedes(Slot x, Slot y)
 {
-	if (x->rank.priority != y->rank.priority)
-		return x->rank.priority < y->rank.priority;
-	return x->arrival < y->arrival;
+	return x.priority != y.priority ? x.priority < y.priority
+									: x.arrival < y.arrival;
 }
 
 static int
 CompareEntries(const pairingheap_node *a, const pairingheap_node *b, void *arg)
 {
-	return Precedes(pairingheap_const_container(QueueEntry, link.heap, a),
-					pairingheap_const_container(QueueEntry, link.heap, b))
-			   ? 1
-			   : -1;
+	const QueueEntry *x = pairingheap_const_container(QueueEntry, link.heap, a);
+	const QueueEntry *y = pairingheap_const_container(QueueEntry, link.heap, b);
+
+	return Precedes(SlotFor(x), SlotFor(y)) ? 1 : -1;
+}
+
+/* Where the entry is in the array, or would go. */
+static int
+FindSlot(const Level *level, const QueueEntry *entry)
+{
+	int low = level->start;
+	int high = level->end;
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+
+		if (Precedes(level->slots[middle], SlotFor(entry)))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Gives a level an array whose second half is free, or returns false. */
+static bool
+MakeRoom(Level *level, MemoryContext context)
+{
+	int	  count = level->end - level->start;
+	int	  size = Max(level->size, MIN_SLOTS);
+	Slot *slots;
+
+	if (count > size / 2)
+		size *= 2;
+	if (size > MAX_SLOTS)
+		return false;
+	slots = MemoryContextAllocExtended(context, sizeof(Slot) * size,
+									   MCXT_ALLOC_NO_OOM);
+	if (slots == NULL)
+		return false;
+	if (level->slots)
+	{
+		memcpy(slots, level->slots + level->start, sizeof(Slot) * count);
+		pfree(level->slots);
+	}
+	level->slots = slots;
+	level->start = 0;
+	level->end = count;
+	level->size = size;
+	return true;
+}
+
+static void
+ShiftSlots(Level *level, int from, int to, int by)
+{
+	memmove(&level->slots[from + by], &level->slots[from],
+			sizeof(Slot) * (to - from));
+}
+
+/* The array must have room at its end.  The shorter side moves, if it can. */
+static void
+InsertSlot(Level *level, int at, Slot slot)
+{
+	if (level->start > 0 && at - level->start < level->end - at)
+		ShiftSlots(level, level->start--, at--, -1);
+	else
+		ShiftSlots(level, at, level->end++, 1);
+	level->slots[at] = slot;
+}
+
+static void
+DeleteSlot(Level *level, int at)
+{
+	if (at - level->start < level->end - at)
+		ShiftSlots(level, level->start++, at, 1);
+	else
+		ShiftSlots(level, at + 1, level->end--, -1);
 }
 
 static QueueEntry *
-LastInLine(Level *level)
+FirstEntry(Level *level)
 {
-	return dlist_tail_element(QueueEntry, link.line, &level->line);
-}
-
-static bool
-FitsInLine(Level *level, const QueueEntry *entry)
-{
-	return dlist_is_empty(&level->line) || Precedes(LastInLine(level), entry);
-}
-
-static void
-AddToHeap(Level *level, QueueEntry *entry)
-{
-	entry->in_line = false;
-	pairingheap_add(&level->heap, &entry->link.heap);
-}
-
-static void
-AddEntry(Level *level, QueueEntry *entry)
-{
-	/* One that is due much later must not keep the rest out of the line. */
-	if (!FitsInLine(level, entry))
-	{
-		QueueEntry *last = LastInLine(level);
-
-		dlist_delete(&last->link.line);
-		AddToHeap(level, last);
-	}
-	if (FitsInLine(level, entry))
-	{
-		entry->in_line = true;
-		dlist_push_tail(&level->line, &entry->link.line);
-	}
-	else
-		AddToHeap(level, entry);
-	if (level->first == NULL || Precedes(entry, level->first))
-		level->first = entry;
-}
-
-static void
-RemoveEntry(Level *level, QueueEntry *entry)
-{
+	const Slot *slot =
+		level->start < level->end ? &level->slots[level->start] : NULL;
 	QueueEntry *top;
 
-	if (entry->in_line)
-		dlist_delete(&entry->link.line);
-	else
-		pairingheap_remove(&level->heap, &entry->link.heap);
-	if (entry != level->first)
-		return;
-
-	level->first =
-		dlist_is_empty(&level->line)
-			? NULL
-			: dlist_head_element(QueueEntry, link.line, &level->line);
 	if (pairingheap_is_empty(&level->heap))
-		return;
+		return slot ? slot->entry : NULL;
 	top = pairingheap_container(QueueEntry, link.heap,
 								pairingheap_first(&level->heap));
-	if (level->first == NULL || Precedes(top, level->first))
-		level->first = top;
+	return slot && Precedes(*slot, SlotFor(top)) ? slot->entry : top;
+}
+
+static void
+AddEntry(LevelQueue *queue, QueueEntry *entry)
+{
+	Level *level = &queue->ready[entry->rank.level];
+
+	if (level->end < level->size || MakeRoom(level, queue->context))
+		InsertSlot(level, FindSlot(level, entry), SlotFor(entry));
+	else
+		pairingheap_add(&level->heap, &entry->link.heap);
+	level->first = FirstEntry(level);
+}
+
+/* Its rank and arrival must be as they were when it was added. */
+static void
+RemoveEntry(LevelQueue *queue, QueueEntry *entry)
+{
+	Level *level = &queue->ready[entry->rank.level];
+	int	   at = entry == level->first ? level->start : FindSlot(level, entry);
+
+	if (at < level->end && level->slots[at].entry == entry)
+		DeleteSlot(level, at);
+	else
+		pairingheap_remove(&level->heap, &entry->link.heap);
+	level->first = FirstEntry(level);
 }
 
 void
-LevelQueueInit(LevelQueue *queue, double multiplier)
+LevelQueueInit(LevelQueue *queue, double multiplier, MemoryContext context)
 {
 	memset(queue, 0, sizeof(LevelQueue));
 	queue->multiplier = multiplier;
+	queue->context = context;
 	for (int level = 0; level < LEVEL_COUNT; level++)
 	{
 		queue->ready[level].heap.ph_compare = CompareEntries;
 		queue->floor[level] = -1;
 		queue->share[level] = level ? queue->share[level - 1] / multiplier : 1;
 		queue->factor[level] = pow(multiplier, level);
+	}
+}
+
+void
+LevelQueueFree(LevelQueue *queue)
+{
+	for (int level = 0; level < LEVEL_COUNT; level++)
+	{
+		if (queue->ready[level].slots)
+			pfree(queue->ready[level].slots);
 	}
 }
 
@@ -149,23 +219,23 @@ Enqueue(LevelQueue *queue, QueueEntry *entry)
 	if (queue->ready[level].first == NULL)
 		queue->time[level] =
 			(int64) (TopLevelTarget(queue) / queue->factor[level]);
-	AddEntry(&queue->ready[level], entry);
+	AddEntry(queue, entry);
 }
 
 /* Keeps a pooled account's place in the queue up with its rank. */
 static void
-RequeueProxy(LevelQueue *queue, Account *account)
+RequeueProxy(LevelQueue *queue, Account *account, uint64 arrival)
 {
 	QueueEntry *proxy = &account->proxy;
-	Level	   *level = &queue->ready[proxy->rank.level];
 	bool		same_level = proxy->rank.level == account->rank.level;
 
 	if (dlist_is_empty(&account->ready))
 		return;
-	RemoveEntry(level, proxy);
+	RemoveEntry(queue, proxy);
 	proxy->rank = account->rank;
+	proxy->arrival = arrival;
 	if (same_level)
-		AddEntry(level, proxy);
+		AddEntry(queue, proxy);
 	else
 		Enqueue(queue, proxy);
 }
@@ -208,7 +278,7 @@ LevelQueueWake(LevelQueue *queue, QueueEntry *entry)
 	if (account->rank.priority < floor)
 	{
 		account->rank.priority = floor;
-		RequeueProxy(queue, account);
+		RequeueProxy(queue, account, account->proxy.arrival);
 	}
 	entry->rank = account->rank;
 	LevelQueueOffer(queue, entry);
@@ -228,7 +298,7 @@ LevelQueueRemove(LevelQueue *queue, QueueEntry *entry)
 			return;
 		entry = &account->proxy;
 	}
-	RemoveEntry(&queue->ready[entry->rank.level], entry);
+	RemoveEntry(queue, entry);
 }
 
 /* Takes a pooled account's oldest entry. */
@@ -242,10 +312,7 @@ TakePooled(LevelQueue *queue, Account *account)
 
 	/* New accounts tie until their first charge, so they take turns. */
 	if (account->total == 0)
-	{
-		account->proxy.arrival = queue->arrivals++;
-		RequeueProxy(queue, account);
-	}
+		RequeueProxy(queue, account, queue->arrivals++);
 	return entry;
 }
 
@@ -345,7 +412,7 @@ LevelQueueCharge(LevelQueue *queue, QueueEntry *entry, int64 used)
 		account->rank = (Rank){LevelFloor(queue, level, account), level};
 	account->rank.priority += used;
 	entry->rank = account->rank;
-	RequeueProxy(queue, account);
+	RequeueProxy(queue, account, account->proxy.arrival);
 
 	if (TopLevelTarget(queue) > MAX_LEVEL_TIME)
 		for (level = 0; level < LEVEL_COUNT; level++)

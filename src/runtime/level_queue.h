@@ -36,10 +36,9 @@ typedef struct QueueEntry
 		pairingheap_node heap;
 		dlist_node		 line;
 	} link;
-	uint64 arrival : 63; /* breaks ties */
-	uint64 in_line : 1;	 /* it is in its level's line, not in the heap */
-	Rank   rank;		 /* the account's, when last copied */
 	struct Account *account;
+	Rank			rank;	 /* the account's, when last copied */
+	uint64			arrival; /* breaks ties */
 } QueueEntry;
 
 /* All zeroes is a new, ordinary account. */
@@ -52,30 +51,44 @@ typedef struct Account
 	QueueEntry proxy; /* queued for them, while there are any */
 } Account;
 
+/* An entry with what it is ordered by. */
+typedef struct Slot
+{
+	int64		priority;
+	uint64		arrival;
+	QueueEntry *entry;
+} Slot;
+
 /*
- * An entry that has just run tends to go behind all others.  Those that do wait
- * in a line, which spares visiting the rest, and only the others in a heap.
+ * Entries lie far apart, and a heap visits many to find the next.  So they wait
+ * in a sorted array, and only those in a heap for which that has no room.
  */
 typedef struct Level
 {
 	QueueEntry *first; /* of all its entries, or NULL */
-	dlist_head	line;
+	Slot	   *slots;
+	int			start; /* those from here up to "end" are in use */
+	int			end;
+	int			size;
 	pairingheap heap;
 } Level;
 
 typedef struct LevelQueue
 {
-	Level  ready[LEVEL_COUNT];
-	int64  time[LEVEL_COUNT];	/* charged to each level */
-	int64  floor[LEVEL_COUNT];	/* priority last run, or -1 */
-	double share[LEVEL_COUNT];	/* of level 0's time */
-	double factor[LEVEL_COUNT]; /* multiplier ^ level */
-	double multiplier;
-	uint64 arrivals;
-	int	   length; /* entries ready, not counting proxies */
+	Level		  ready[LEVEL_COUNT];
+	int64		  time[LEVEL_COUNT];   /* charged to each level */
+	int64		  floor[LEVEL_COUNT];  /* priority last run, or -1 */
+	double		  share[LEVEL_COUNT];  /* of level 0's time */
+	double		  factor[LEVEL_COUNT]; /* multiplier ^ level */
+	double		  multiplier;
+	MemoryContext context; /* for slots */
+	uint64		  arrivals;
+	int			  length; /* entries ready, not counting proxies */
 } LevelQueue;
 
-extern void		   LevelQueueInit(LevelQueue *queue, double multiplier);
+extern void		   LevelQueueInit(LevelQueue *queue, double multiplier,
+								  MemoryContext context);
+extern void		   LevelQueueFree(LevelQueue *queue);
 extern void		   LevelQueueArrive(LevelQueue *queue, QueueEntry *entry,
 									Account *account);
 extern void		   LevelQueueOffer(LevelQueue *queue, QueueEntry *entry);
@@ -93,6 +106,16 @@ LevelQueuePeek(LevelQueue *queue, int level)
 	if (entry == NULL || entry != &entry->account->proxy)
 		return entry;
 	return dlist_head_element(QueueEntry, link.line, &entry->account->ready);
+}
+
+/* What is likely to come after that in a level, or NULL.  It reads no entry. */
+static inline const QueueEntry *
+LevelQueuePeekSecond(const LevelQueue *queue, int level)
+{
+	const Level *ready = &queue->ready[level];
+
+	return ready->start + 1 < ready->end ? ready->slots[ready->start + 1].entry
+										 : NULL;
 }
 
 #endif /* SCHEDULER_LEVEL_QUEUE_H */

@@ -55,6 +55,7 @@ static void
 FreeShare(Share *share)
 {
 	dlist_delete(&share->link);
+	DispatcherFree(&share->dispatcher);
 	pfree(share);
 }
 
@@ -85,7 +86,7 @@ MakeShare(const RunNode *node, const char *group, MemoryContext context)
 	Share *share =
 		MemoryContextAllocZero(context, offsetof(Share, group) + length + 1);
 
-	DispatcherInit(&share->dispatcher, &config);
+	DispatcherInit(&share->dispatcher, &config, context);
 	share->quantum = FIRST_QUANTUM;
 	memcpy(share->group, group, length + 1);
 	return share;

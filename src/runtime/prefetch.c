@@ -52,8 +52,11 @@ PrefetchNextWork(Share *share)
 	{
 		Work *work = (Work *) LevelQueuePeek(&share->dispatcher.queue, level);
 
-		if (work)
-			PrefetchRange(work, sizeof(Work));
+		if (work == NULL)
+			continue;
+		PrefetchRange(work, sizeof(Work));
+		PrefetchRange(LevelQueuePeekSecond(&share->dispatcher.queue, level),
+					  sizeof(QueueEntry));
 	}
 }
 

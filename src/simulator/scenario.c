@@ -149,7 +149,7 @@ ReadConfig(Scenario *scenario, const JsonItem *root)
 												 PG_INT32_MAX, PG_INT32_MAX);
 	config.multiplier =
 		JsonRealMember(&item, "multiplier", 1, MAX_MULTIPLIER, 2);
-	DispatcherInit(&scenario->dispatcher, &config);
+	DispatcherInit(&scenario->dispatcher, &config, CurrentMemoryContext);
 }
 
 static char *
