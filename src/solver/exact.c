@@ -11,7 +11,6 @@
 #include "solver/exact.h"
 #include "solver/greedy.h"
 
-#define MAX_EXACT_UNITS 20
 #define MAX_EXACT_STEPS 8000
 
 typedef struct Branching

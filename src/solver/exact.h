@@ -7,6 +7,8 @@
 
 #include "solver/search.h"
 
+#define MAX_EXACT_UNITS 20
+
 extern bool SolveExactly(Assignment *assignment, Load goal);
 
 #endif

@@ -28,6 +28,7 @@
 
 /* Penalties take time to outweigh tolls, so a search needs more steps. */
 #define TOLL_EFFORT 8
+#define MAX_TOLL_STEPS 2000000
 
 /* Under a toll, the steps for pairs.  Among many units, one move will do. */
 #define TOLL_PAIR_STEPS 2000
@@ -437,7 +438,7 @@ SearchWithToll(Assignment *assignment, Load goal, int effort)
 	Search			  search;
 
 	StartSearch(&search, assignment);
-	search.steps *= effort;
+	search.steps = Min(search.steps * effort, MAX_TOLL_STEPS);
 	search.usual = assignment->usual;
 
 	/* At first, a move must take half a mean unit off the overflow. */

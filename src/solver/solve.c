@@ -99,10 +99,11 @@ static Bound
 BoundMix(const Mix *mix, Bound bound, const NodeSet *nodes,
 		 const NodeLoads *loads)
 {
-	int64 piece = mix->all.weights ? 1 : mix->all.weight;
-	Pour  pour;
-	Bound largest;
-	Load  level;
+	int64	  piece = mix->all.weights ? 1 : mix->all.weight;
+	Pour	  pour;
+	Bound	  largest;
+	Load	  level;
+	NodeLoads unseeded = *loads;
 
 	if (bound.unit != NO_UNIT)
 		bound.unit = PositionOf(&mix->pinned, bound.unit);
@@ -111,7 +112,10 @@ BoundMix(const Mix *mix, Bound bound, const NodeSet *nodes,
 
 	pour = (Pour){nodes->nodes, nodes->count, NULL,
 				  WeightInside(mix, nodes) / piece, piece};
-	level = PourEvenly(&pour, loads, AllocArray(int64, loads->nnodes));
+
+	/* The seed picks among equal fractions, which RaiseLoad() rounds apart. */
+	unseeded.seed = 0;
+	level = PourEvenly(&pour, &unseeded, AllocArray(int64, loads->nnodes));
 	if (CompareLoads(level, bound.load) >= 0)
 		bound = (Bound){level, NO_UNIT, nodes->member};
 

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "solver/exact.h"
 #include "solver/homes.h"
 #include "solver/key_order.h"
 #include "solver/pinned.h"
@@ -126,11 +127,16 @@ MendEqual(const Units *units, const DenseUnits *dense, const Spread *spread,
 	MendEqualUnits(dense, usual, loads, choice);
 }
 
-/* How far above the best known load the units may end, in millionths. */
+/*
+ * How far above the best known load the units may end, in millionths.  Remote
+ * units with hosts are allowed as much for locality, so even a few get it.
+ */
 static int32
-Tolerance(const DenseUnits *units, const Spread *spread)
+Tolerance(const DenseUnits *units, const Spread *spread, bool has_local)
 {
-	if (units->weights == NULL || units->count < MIN_TOLERANT_UNITS ||
+	uint32 least = has_local ? MAX_EXACT_UNITS + 1 : MIN_TOLERANT_UNITS;
+
+	if (units->weights == NULL || units->count < least ||
 		spread->imbalance == 0)
 		return 0;
 	return TOLERANCE;
@@ -200,29 +206,41 @@ MendOthers(const Units *units, const Spread *spread, const NodeIndex *usual,
 	Assignment mended = {&dense, &before, loads, choice, .usual = usual};
 	bool	   has_local = dense.weights && AnyRemoteHasHosts(units);
 	Units	   local = has_local ? PinToHosts(units, usual) : *units;
-	int32	   tolerance = Tolerance(&dense, spread);
+	int32	   tolerance = Tolerance(&dense, spread, has_local);
 	Spread	   whole = *spread;
+	Load	   enough =
+		  dense.weights ? GoodEnoughLoad(&dense, bound.load) : bound.load;
 	Load	   goal;
+	Load	   reached;
 	NodeIndex *other;
 
 	/* The orphans are allowed the imbalance that all the units would be. */
 	whole.imbalance = spread->nodes ? AllowedImbalance(&dense, spread) : 0;
 	goal = RaiseLoad(bound.load,
 					 whole.imbalance > 0 ? whole.imbalance : tolerance);
+	goal = HigherLoad(goal, enough);
 	PlaceOrphans(&local, &whole, usual, loads, choice);
 	if (IsWithin(&mended, goal))
 		return bound;
 
 	other = AllocArray(NodeIndex, units->count);
 	SolveUnits(units, spread, &fresh, other);
-	if (whole.imbalance == 0 ||
-		CompareLoads(HighestLoad(&fresh, &before), goal) > 0)
-		goal = RaiseLoad(HighestLoad(&fresh, &before), tolerance);
+	reached = HighestLoad(&fresh, &before);
+	if (whole.imbalance == 0 || CompareLoads(reached, goal) > 0)
+		goal = HigherLoad(RaiseLoad(reached, tolerance), enough);
 
-	/* A remote read costs every query, where a move costs only the next. */
+	/*
+	 * A remote read costs every query, where a move costs only the next.  So
+	 * try the hosts first, and never leave them in search of an exact load.
+	 */
 	if (has_local)
-		MendUnits(&local, spread->nodes, &mended, goal);
-	if (dense.weights)
+	{
+		Load least = BoundUnits(&local, spread->nodes, &before).load;
+
+		MendUnits(&local, spread->nodes, &mended,
+				  HigherLoad(goal, RaiseLoad(least, tolerance)));
+	}
+	if (dense.weights && (!has_local || tolerance > 0))
 		MendUnits(units, spread->nodes, &mended, goal);
 	if (!IsWithin(&mended, goal))
 	{

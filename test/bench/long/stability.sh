@@ -62,7 +62,7 @@ lose() {
 		END { print had, moved, (least > had ? least : had) }'
 }
 
-for size in '10 256' '50 1000' '100 1000'; do
+for size in '10 64' '10 256' '50 1000' '100 1000'; do
 	read -r nodes buckets <<<"$size"
 	for layout in ring random files 'random files'; do
 		for sizes in equal unequal; do
