@@ -571,11 +571,18 @@ HandleAnswer(Conversation *conversation, Answer answer)
 				conversation->login->node_name));
 }
 
-/* After an error the node has skipped the rest, our rollback included. */
+/*
+ * After an error the node has skipped the rest, our rollback included.  A query
+ * could also have put another command in place of the prepared one.
+ */
 static void
 HandleSync(Conversation *conversation)
 {
-	if (PQtransactionStatus(conversation->connection->conn) == PQTRANS_INERROR)
+	PGTransactionStatusType status =
+		PQtransactionStatus(conversation->connection->conn);
+
+	if (status == PQTRANS_INERROR ||
+		(status == PQTRANS_INTRANS && !conversation->holds_snapshot))
 	{
 		Send(conversation, ANSWER_SETUP, UndoSql(conversation));
 		SendSync(conversation);

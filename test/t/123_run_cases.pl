@@ -129,6 +129,18 @@ $coordinator->psql(
 like($rows, qr/\n2\z/, 'one that has lost them is replaced');
 unlike($messages, qr/WARNING/, 'and its node is not blamed');
 
+$n1->safe_psql(
+	'postgres',
+	q{CREATE FUNCTION replace_rollback() RETURNS int LANGUAGE plpgsql AS
+	'BEGIN DEALLOCATE scheduler_rollback; PREPARE scheduler_rollback AS SELECT; RETURN 0; END'}
+);
+like(
+	sql(    run_value(1) x 2
+		  . run_value('replace_rollback()')
+		  . run_value('now()') x 2),
+	qr/\n(.+)\n(?!\1\z).+\z/,
+	'each call has its own transaction, even if the rollback was replaced');
+
 is( sql(    'CREATE TEMP TABLE earlier AS SELECT query_id FROM queries;'
 		  . q{SELECT * FROM run('SELECT 1 FROM {t} WHERE false') r(a int);} x 70
 		  . q{SELECT count(DISTINCT query_id), bool_and(query_id::text ~ '^.{14}4.{4}[89ab]')
