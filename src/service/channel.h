@@ -15,7 +15,7 @@
 /* Longer messages pass through in pieces. */
 #define CHANNEL_QUEUE_SIZE (32 * 1024)
 
-/* Neither side keeps a buffer longer than this between calls. */
+/* No buffer outlasts a call if it exceeds this plus the value that is kept. */
 #define CHANNEL_KEPT_BUFFER (1024 * 1024)
 
 /* The same in every version, so that the ends can find out that they differ. */

@@ -199,10 +199,13 @@ RefuseReply(void)
 	CloseChannel();
 }
 
+/* Closing it for a value that is kept would have that sent again and again. */
 void
 TrimChannel(void)
 {
-	if (pins == 0 && endpoint.longest > CHANNEL_KEPT_BUFFER)
+	Size kept = endpoint.kept ? VARSIZE(endpoint.kept) : 0;
+
+	if (pins == 0 && endpoint.longest > CHANNEL_KEPT_BUFFER + kept)
 		CloseChannel();
 }
 
