@@ -2,10 +2,9 @@
  * pages.c
  *	  Reading a heap a page at a time.
  *
- * PostgreSQL's scan spends longer on a narrow row than it takes to read it, to
- * test its visibility and put it in a slot.  But most of the catalog's rows
- * were written together with the one before them, and need no test of their
- *own.
+ * On narrow rows, PostgreSQL's scan spends most of its time testing each row's
+ * visibility and putting it in a slot.  But most of the catalog's rows were
+ * written together with the one before them, so one test serves a whole run.
  */
 #include "postgres.h"
 
