@@ -74,6 +74,14 @@ CALL pg_temp.numbered_nodes(4);
 SELECT FROM add_relation('many', 10000, 3);
 SELECT pg_temp.survives('many', 0);
 
+-- one file does not earn stored shards the 5% that 10,000 files would be allowed
+CALL pg_temp.numbered_nodes(20);
+SELECT FROM add_relation('many', 12000, 3);
+UPDATE shards SET bytes = 1 + bucket * 7919 % 1000;
+SELECT max(load) / max(lower_bound) <= 1.011
+FROM node_loads(plan_of(union_of(scan('many'), '{"op": "scan", "splits": [{"path": "f", "bytes": 1}]}')),
+				'{"exclude": ["n3"]}');
+
 -- Weighted items, for 20 sets of keys
 CALL pg_temp.numbered_nodes(10);
 CREATE FUNCTION pg_temp.items(prefix int, first int, options jsonb DEFAULT '{}')

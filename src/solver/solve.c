@@ -269,6 +269,17 @@ MendUnits(const Units *units, const NodeSet *nodes, Assignment *assignment,
 		SearchTogether(&mix, nodes, assignment, goal, LowerWithFewMoves);
 }
 
+int32
+RemoteImbalance(const Units *units, const Spread *spread)
+{
+	Mix mix;
+
+	SortOut(units, &mix);
+	return mix.remote.units.count > 0
+			   ? AllowedImbalance(&mix.remote.units, spread)
+			   : 0;
+}
+
 Bound
 BoundUnits(const Units *units, const NodeSet *nodes, const NodeLoads *loads)
 {

@@ -25,6 +25,9 @@ extern Bound SolveUnits(const Units *units, const Spread *spread,
 extern void MendUnits(const Units *units, const NodeSet *nodes,
 					  Assignment *assignment, Load goal);
 
+/* The AllowedImbalance() of the remote units, or 0 if there are none. */
+extern int32 RemoteImbalance(const Units *units, const Spread *spread);
+
 /* Remote units may go to any of "nodes".  Exact if all weights are equal. */
 extern Bound BoundUnits(const Units *units, const NodeSet *nodes,
 						const NodeLoads *loads);

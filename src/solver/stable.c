@@ -214,8 +214,9 @@ MendOthers(const Units *units, const Spread *spread, const NodeIndex *usual,
 	Load	   reached;
 	NodeIndex *other;
 
-	/* The orphans are allowed the imbalance that all the units would be. */
-	whole.imbalance = spread->nodes ? AllowedImbalance(&dense, spread) : 0;
+	/* The orphans are allowed the imbalance that all the remote units would be.
+	 */
+	whole.imbalance = RemoteImbalance(units, spread);
 	goal = RaiseLoad(bound.load,
 					 whole.imbalance > 0 ? whole.imbalance : tolerance);
 	goal = HigherLoad(goal, enough);
