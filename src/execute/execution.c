@@ -394,7 +394,10 @@ Step(Execution *execution)
 	servers->slots_changed = false;
 	TakeAnswer(execution);
 
-	/* run() wants every row, so the nodes may work while it decodes some. */
+	/*
+	 * run() wants every row, so the nodes may work while it decodes some.  It
+	 * shares no snapshot, so starting a task brings no news for the runtime.
+	 */
 	if (execution->program->is_run && !execution->finished)
 	{
 		(void) StartRemoteTasks(execution);

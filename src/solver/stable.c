@@ -191,6 +191,22 @@ PinToHosts(const Units *units, const NodeIndex *usual)
 }
 
 /*
+ * The load at which mending stops, if "reached" is the best that is known.  An
+ * imbalance that allows for that takes the place of the tolerance.
+ */
+static Load
+MendingGoal(const DenseUnits *units, Load bound, Load reached, int32 imbalance,
+			int32 tolerance)
+{
+	Load goal = RaiseLoad(bound, imbalance);
+
+	if (imbalance == 0 || CompareLoads(reached, goal) > 0)
+		goal = RaiseLoad(reached, tolerance);
+	return units->weights ? HigherLoad(goal, GoodEnoughLoad(units, bound))
+						  : goal;
+}
+
+/*
  * Mends the usual assignment of unequal or remote units.  If the orphans do not
  * fit near the bound, a fresh assignment shows what load can be reached, and is
  * the last resort.
@@ -208,27 +224,21 @@ MendOthers(const Units *units, const Spread *spread, const NodeIndex *usual,
 	Units	   local = has_local ? PinToHosts(units, usual) : *units;
 	int32	   tolerance = Tolerance(&dense, spread, has_local);
 	Spread	   whole = *spread;
-	Load	   enough =
-		  dense.weights ? GoodEnoughLoad(&dense, bound.load) : bound.load;
 	Load	   goal;
-	Load	   reached;
 	NodeIndex *other;
 
-	/* The orphans are allowed the imbalance that all the remote units would be.
-	 */
+	/* The orphans are allowed the imbalance of all the remote units. */
 	whole.imbalance = RemoteImbalance(units, spread);
-	goal = RaiseLoad(bound.load,
-					 whole.imbalance > 0 ? whole.imbalance : tolerance);
-	goal = HigherLoad(goal, enough);
 	PlaceOrphans(&local, &whole, usual, loads, choice);
+	goal =
+		MendingGoal(&dense, bound.load, bound.load, whole.imbalance, tolerance);
 	if (IsWithin(&mended, goal))
 		return bound;
 
 	other = AllocArray(NodeIndex, units->count);
 	SolveUnits(units, spread, &fresh, other);
-	reached = HighestLoad(&fresh, &before);
-	if (whole.imbalance == 0 || CompareLoads(reached, goal) > 0)
-		goal = HigherLoad(RaiseLoad(reached, tolerance), enough);
+	goal = MendingGoal(&dense, bound.load, HighestLoad(&fresh, &before),
+					   whole.imbalance, tolerance);
 
 	/*
 	 * A remote read costs every query, where a move costs only the next.  So
