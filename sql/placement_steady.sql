@@ -119,6 +119,14 @@ FROM (VALUES (-1, 1.02), (0, 1.001)) AS v(imbalance, allowed), generate_series(1
 					GROUP BY node) AS loads) AS r
 GROUP BY 1 ORDER BY 1;
 
+-- On unequal nodes, the seed must not change how the allowed load is rounded.
+CALL pg_temp.numbered_nodes(6);
+UPDATE nodes SET capacity = 1 + node_id % 3;
+SELECT count(DISTINCT (key, node))
+FROM (SELECT array_agg('k' || i) AS keys, array_agg(1 + i * 100 * 7919::bigint % 1000) AS weights
+	  FROM generate_series(1, 70) AS i) AS given,
+	 generate_series(1, 4) AS seed, assign_items(keys, weights, jsonb_build_object('seed', seed));
+
 -- Four fragments that each join 80 bytes with a replicated 1,000 take two of
 -- eight nodes each, whether those bytes are files or stored.
 CALL pg_temp.numbered_nodes(8);
