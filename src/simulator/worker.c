@@ -225,14 +225,14 @@ BeginQuantum(Worker *worker, Attempt *attempt)
 	SimulatedFragment *fragment = progress->fragment;
 	double speed = Speed(fragment, simulation->nodes[status.node].capacity) /
 				   worker->slowdown;
-	int64	 most = BytesPerQuantum(fragment, speed);
-	Runner *runner = IdleRunner(worker);
+	int64	  most = BytesPerQuantum(fragment, speed);
+	Runner	 *runner = IdleRunner(worker);
 	Transfer *transfer = &runner->transfer;
-	Outcome	 outcome =
-		 fragment->query->channels
-			 ? BeginTransfer(attempt, &status.split, most, transfer)
-			 : BeginTaskTransfer(attempt, &status.split, most, transfer);
-	int64	duration;
+	Outcome	  outcome =
+		  fragment->query->channels
+			  ? BeginTransfer(attempt, &status.split, most, transfer)
+			  : BeginTaskTransfer(attempt, &status.split, most, transfer);
+	int64 duration;
 
 	if (outcome != OUTCOME_RUNNING)
 	{
